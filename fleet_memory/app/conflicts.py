@@ -64,10 +64,8 @@ def find_conflicts(runtime: Runtime) -> list[Conflict]:
             if item.needs_a_decision and item.memory and folder:
                 conflict = _with_a_note(runtime, plan.source, folder, item, item.memory, link)
                 found.setdefault(conflict.id, conflict)
-    between_devices = (
-        _with_a_device(runtime, each) for each in syncing.sync_conflicts(runtime.store)
-    )
-    return [*found.values(), *between_devices]
+    with_devices = syncing.sync_conflicts(runtime.store)
+    return [*found.values(), *(_with_a_device(runtime, each) for each in with_devices)]
 
 
 def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,6 +32,8 @@ from fleet_memory.recall.hybrid import INTERACTIVE, Searcher, Timeouts
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 
+Added = tuple[DocumentSource, list[Synced]]
+_Sync = Callable[[DocumentSource], list[Synced]]
 _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
 _SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
 _UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
@@ -38,9 +41,6 @@ _UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY
 
 class NameTaken(InvalidInput):
     pass
-
-
-Added = tuple[DocumentSource, list[Synced]]
 
 
 def add_source(
@@ -59,7 +59,8 @@ def add_source(
     default = urlsplit(location).hostname if kind in ("web", "feed") else None
     scope_ref = _scope_ref(runtime, scope)
     source = DocumentSource(name or default or stem, kind, storable(location), scope_ref, reach)
-    return _add_and_sync(runtime, source, bool(name), every, None, tick)
+    sync = partial(sync_source, runtime, tick=tick)
+    return _add_and_sync(runtime, source, bool(name), every, sync)
 
 
 def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: bool = False) -> Added:
@@ -71,8 +72,9 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
     if not replaces and _has_other_text(runtime, source, extracted.text):
         message = f"Other text is named {name} already. Choose another name, or replace it."
         raise NameTaken(message).at("name")
-    offered = [Offered(archive_records.PASTED, "", lambda: extracted)]
-    return _add_and_sync(runtime, source, bool(name), None, offered, None)
+    pasted = Offered(archive_records.PASTED, "", lambda: extracted)
+    sync = partial(sync_source, runtime, offered=[pasted])
+    return _add_and_sync(runtime, source, bool(name), None, sync)
 
 
 def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
@@ -132,12 +134,7 @@ def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> Non
 
 
 def _add_and_sync(
-    runtime: Runtime,
-    source: DocumentSource,
-    is_named: bool,
-    every: str | None,
-    offered: list[Offered] | None,
-    tick: Callable[[int], None] | None,
+    runtime: Runtime, source: DocumentSource, is_named: bool, every: str | None, sync: _Sync
 ) -> Added:
     refuse_secret(source.name, "The name", "name")
     documents = runtime.store.archive(create=True).documents
@@ -156,7 +153,7 @@ def _add_and_sync(
         source = source._replace(every=_seconds(every) if every else max(source.every, 0))
         documents.put_source(source)
     try:
-        results = sync_source(runtime, source, offered, tick)
+        results = sync(source)
         if source.kind in ("file", "web") and results[0].status == "invalid":
             raise InvalidInput(f"{source.location} was not added. {results[0].detail}")
     except FleetMemoryError:
@@ -177,11 +174,8 @@ def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tup
     if is_web and kind in (None, "web", "feed"):
         fetched = web.fetch(location, only_public=False)
         addresses = web.addresses_of(urlsplit(location).hostname or "")
-        reach = (
-            archive_records.PUBLIC
-            if any(map(web.is_public, addresses))
-            else archive_records.PRIVATE
-        )
+        is_public = any(map(web.is_public, addresses))
+        reach = archive_records.PUBLIC if is_public else archive_records.PRIVATE
         return kind or ("feed" if is_a_feed(fetched) else "web"), location, reach
     path = expand(location, runtime.env)
     if not os.path.exists(path):

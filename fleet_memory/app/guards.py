@@ -51,8 +51,9 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     for pattern in chosen:
         if fault := _fault_of(pattern):
             raise InvalidInput(f"{shorten(pattern, 60)!r} {fault}").at("patterns")
-    if len(chosen) > (most := call_patterns.MOST_PATTERNS):
-        raise InvalidInput(f"A guard has at most {most} patterns.").at("patterns")
+    if len(chosen) > call_patterns.MOST_PATTERNS:
+        message = f"A guard has at most {call_patterns.MOST_PATTERNS} patterns."
+        raise InvalidInput(message).at("patterns")
     return _set(runtime, memory, chosen)
 
 

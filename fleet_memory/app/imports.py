@@ -48,10 +48,7 @@ class Import:
         return self._unless_unreadable(self._importer.plan())
 
     def apply(
-        self,
-        progress: Progress | None = None,
-        seen: Plan | None = None,
-        only: Collection[str] | None = None,
+        self, progress: Progress | None, seen: Plan | None, only: Collection[str] | None
     ) -> Plan:
         may_be_an_agent = self._has_own_scopes and self._runtime.agent_of_shell()
         if may_be_an_agent and only is None and self._has_guards():

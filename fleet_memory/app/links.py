@@ -74,9 +74,5 @@ def outgoing_links(memory: Memory) -> list[tuple[str, str]]:
 def distinct_links(memory: Memory, found: list[Neighbour]) -> list[Neighbour]:
     """Drop repeats, links to the memory itself, and mentions that a typed link covers."""
     typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
-    return [
-        each
-        for each in dict.fromkeys(found)
-        if each.memory.id != memory.id
-        and not (each.relation == MENTIONS and (each.memory.id, each.outgoing) in typed)
-    ]
+    others = (each for each in dict.fromkeys(found) if each.memory.id != memory.id)
+    return [n for n in others if n.relation != MENTIONS or (n.memory.id, n.outgoing) not in typed]

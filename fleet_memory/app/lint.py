@@ -26,9 +26,10 @@ def clear_marks(
 ) -> list[Memory]:
     """Take the marks off one memory or else all, and return those that had any."""
     here = memories_here(runtime)
-    found = (
-        [here.to_change(name, scope)] if name else here.view.memories(scope, everywhere=everywhere)
-    )
+    if name:
+        found = [here.to_change(name, scope)]
+    else:
+        found = here.view.memories(scope, everywhere=everywhere)
     suspect = [memory for memory in found if memory.suspect]
     with runtime.store.transaction():
         for memory in suspect:

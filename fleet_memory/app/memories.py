@@ -165,9 +165,8 @@ class Memories:
             return self._change(Action.RESTORE, name, scope, states=_RESTORABLE).memory
         except NotFound:
             if self.is_taken(name, scope):
-                raise InvalidInput(
-                    f"{name!r} is not forgotten. `fleet-memory revert` brings back earlier text."
-                ) from None
+                step = "`fleet-memory revert` brings back earlier text."
+                raise InvalidInput(f"{name!r} is not forgotten. {step}") from None
             raise
 
     def links(self, memory: Memory, most: int = -1) -> list[Neighbour]:

@@ -38,12 +38,9 @@ class ProjectMove:
         SharedProjects(self._store).follow_move(self._old.owner, self._new.owner)
         planned, items = self.plan().items, []
         ids = [item.memory.id for item in planned if item.memory]
-        twins = {
-            item.memory.id: twin.memory.id
-            for item in planned
-            if item.memory and item.status is ItemStatus.UNCHANGED
-            if (twin := self._store.records.named(item.name, self._new))
-        }
+        same = (i.memory for i in planned if i.memory and i.status is ItemStatus.UNCHANGED)
+        namesakes = ((each, self._store.records.named(each.name, self._new)) for each in same)
+        twins = {memory.id: twin.memory.id for memory, twin in namesakes if twin}
         for start in range(0, len(ids), _BATCH):
             with self._store.writing() as writer:
                 batch = map(self._store.records.get, ids[start : start + _BATCH])

@@ -132,9 +132,8 @@ def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
     if runtime.store.projects.is_shared(project.id):
         raise InvalidInput(f"{project.name} is a shared name. Name one of its repositories.")
     if project.excluded == INSIDE_AN_EXCLUDED and not excluded:
-        raise InvalidInput(
-            f"{project.name} lies inside an excluded folder. Include that one, or move this out."
-        )
+        step = "Include that one, or move this out."
+        raise InvalidInput(f"{project.name} lies inside an excluded folder. {step}")
     if project.excluded and not excluded:
         runtime.require_the_user("ends an exclusion")
     runtime.protect_guards("excludes a project")

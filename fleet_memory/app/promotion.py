@@ -114,9 +114,8 @@ def _move(
         remote = store.remotes.get(team.id) if team else None
         if team and remote and remote.rights == Rights.PROPOSE:
             if taken := store.records.named(memory.name, scope_ref):
-                raise InvalidInput(
-                    f"The name {memory.name!r} is taken in {taken.memory.where}. Rename yours."
-                )
+                where = taken.memory.where
+                raise InvalidInput(f"The name {memory.name!r} is taken in {where}. Rename yours.")
             propose_promotion(store, memory, scope_ref)
             return Promoted(memory, team.name)
         content, revision = memory.content, memory.revision

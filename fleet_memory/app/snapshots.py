@@ -32,26 +32,20 @@ class SnapshotSelection:
         taken = []
         for name in self._agents or self._runtime.plugins.agents:
             agent = self._runtime.plugins.agent(name)
-            stores = [
-                notes
-                for link in known_links(self._runtime, agent)
-                for notes in link.note_stores
-                if os.path.isdir(notes.folder) and self._is_chosen(str(notes.working_copy or ""))
-            ]
-            if stores:
+            known = (n for link in known_links(self._runtime, agent) for n in link.note_stores)
+            present = (notes for notes in known if os.path.isdir(notes.folder))
+            if stores := [n for n in present if self._is_chosen(str(n.working_copy or ""))]:
                 taken.append(self._snapshots.take(agent, stores, "on request"))
         return taken
 
     def pick(self, wanted: str | None) -> Snapshot:
         """Return the snapshot with this id, or the newest if `wanted` is None."""
-        found = next((each for each in self.listed() if wanted in (None, each.id)), None)
-        if found is None:
-            raise NotFound("There is no such snapshot. `fleet-memory snapshots` lists them.")
-        return found
+        if found := next((each for each in self.listed() if wanted in (None, each.id)), None):
+            return found
+        raise NotFound("There is no such snapshot. `fleet-memory snapshots` lists them.")
 
     def before_last_restore(self) -> tuple[Snapshot, list[Difference]]:
-        last = self._runtime.store.get(meta.LAST_RESTORE)
-        if not last:
+        if not (last := self._runtime.store.get(meta.LAST_RESTORE)):
             raise NotFound("No snapshot has been restored, so there is nothing to undo.")
         snapshot = self.pick(last["undo"])
         return snapshot, [d for d in self.differences(snapshot) if str(d.path) in last["paths"]]

@@ -121,7 +121,7 @@ def overall_phase(runtime: Runtime) -> Phase:
     for busy in (Phase.WRITING_BACK, Phase.IMPORTING):
         if busy in phases:
             return busy
-    return Phase.ON if runtime.store.switch.desired().on else Phase.OFF
+    return Phase.ON if is_switched_on(runtime) else Phase.OFF
 
 
 def is_switched_on(runtime: Runtime) -> bool:

@@ -40,9 +40,8 @@ def open_thread(runtime: Runtime, name: str, brief: str = "") -> None:
         raise InvalidInput("A thread's name has at most 80 letters, digits and . : / - _")
     refuse_secret(name, "The thread's name")
     if len(brief) > _LONGEST_BRIEF:
-        raise InvalidInput(
-            f"A brief has at most {_LONGEST_BRIEF:,} characters, so that every agent gets it whole."
-        )
+        why = "so that every agent gets it whole"
+        raise InvalidInput(f"A brief has at most {_LONGEST_BRIEF:,} characters, {why}.")
     if brief.strip():
         memories = memories_here(runtime, name)
         earlier = memories.is_taken(BRIEF, Scope.THREAD)

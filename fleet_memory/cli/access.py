@@ -26,6 +26,10 @@ _KINDS = (GrantKind.TOKEN, GrantKind.OAUTH)
 devices = app.group("devices", "Give your other devices keys to this one.", "add laptop")
 Name = Annotated[str, Argument(help="The other device's name.")]
 Conversations = Annotated[bool, Option("--conversations", help="It may read conversations too.")]
+GrantName = Annotated[str, Argument(help="A token's or an OAuth grant's.")]
+End = Annotated[bool, Option("--end", help="Hold such changes again.")]
+Key = Annotated[str, Option(help="From `devices allow` there; - reads it from stdin.")]
+OtherUrl = Annotated[str, Argument(help="The other device's address.")]
 ConnectedUrl = Annotated[str, Argument(help="As given to `connect`.")]
 Url = Annotated[str | None, Option(help="This device's address (default: that of `serve`).")]
 
@@ -71,11 +75,7 @@ def revoke(call: Invocation, name: Annotated[str, Argument(help="Its name or id.
 
 
 @command(tokens, "trust", example="container")
-def trust(
-    call: Invocation,
-    name: Annotated[str, Argument(help="A token's or an OAuth grant's.")],
-    end: Annotated[bool, Option("--end", help="Hold such changes again.")] = False,
-) -> None:
+def trust(call: Invocation, name: GrantName, end: End = False) -> None:
     """Let its changes to user and team scope land without your approval."""
     with call.runtime() as runtime:
         grants = grants_of(runtime) if end else grants_to_widen(runtime)
@@ -92,12 +92,11 @@ def sign_in(call: Invocation) -> None:
 
 
 def show_grants(call: Invocation, title: str, grants: Sequence[Grant]) -> None:
-    lines = [
-        f"{each.name}: {each.access}{', conversations' if each.conversations else ''}"
-        f"{', trusted' if each.trusted else ''}; "
-        + (f"used {clock.age(each.last_used)}" if each.last_used else "never used")
-        for each in grants
-    ]
+    lines = []
+    for each in grants:
+        rights = each.access + ", conversations" * each.conversations + ", trusted" * each.trusted
+        use = f"used {clock.age(each.last_used)}" if each.last_used else "never used"
+        lines.append(f"{each.name}: {rights}; {use}")
     call.result({title: [each.to_json() for each in grants]}, lines or [f"No {title}."])
 
 
@@ -153,11 +152,7 @@ def withdraw(call: Invocation, name: Name) -> None:
 
 
 @command(devices, "connect", example="https://desk.example.com --key -")
-def connect(
-    call: Invocation,
-    url: Annotated[str, Argument(help="The other device's address.")],
-    key: Annotated[str, Option(help="From `devices allow` there; - reads it from stdin.")],
-) -> None:
+def connect(call: Invocation, url: OtherUrl, key: Key) -> None:
     """Have `show --original` ask another device."""
     with call.runtime() as runtime:
         address = checked_url(url, Path.cwd()).rstrip("/")

@@ -1,5 +1,3 @@
-"""`ask` and `profile`."""
-
 from typing import Annotated, Any
 
 import typer
@@ -15,15 +13,13 @@ from fleet_memory.core.text import shorten
 
 app = Commands()
 
+Question = Annotated[list[str], Argument(help="In your own words.")]
 Answer = Annotated[str | None, Option(help="An empty one takes it away.")]
 
 
 @command(app, "ask", example="why did we drop redis")
 def ask_(
-    call: Invocation,
-    question: Annotated[list[str], Argument(help="In your own words.")],
-    automation: Automation = False,
-    thread: Thread = "",
+    call: Invocation, question: Question, automation: Automation = False, thread: Thread = ""
 ) -> None:
     """Answer from memories, documents and conversations, citing each one used."""
     with call.runtime(create=False) as runtime:

@@ -1,5 +1,3 @@
-"""The `attach` command, for containers and CI."""
-
 import os
 from pathlib import Path
 from typing import Annotated

@@ -18,17 +18,11 @@ from fleet_memory.mcp.protocol import Server
 _MOST_ROUNDS = 8
 # Local models have small contexts.
 _LONGEST_RESULT = 6_000
-_FUNCTIONS: list[Message] = [
-    {
-        "type": "function",
-        "function": {
-            "name": tool["name"],
-            "description": tool["description"],
-            "parameters": tool["inputSchema"],
-        },
-    }
-    for tool in TOOLS
+_SCHEMAS = [
+    {"name": t["name"], "description": t["description"], "parameters": t["inputSchema"]}
+    for t in TOOLS
 ]
+_FUNCTIONS: list[Message] = [{"type": "function", "function": each} for each in _SCHEMAS]
 
 
 def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:

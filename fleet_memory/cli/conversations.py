@@ -28,6 +28,8 @@ conversations = app.group(
 
 Agent = Annotated[str, Option(help="Only this agent's.", autocompletion=agent_names)]
 Id = Annotated[str, Argument(metavar="ID", help="A conversation's id, or its start.")]
+Summarise = Annotated[bool, Option("--summarise", help="Send them to the model.")]
+Saved = Annotated[bool, Option("--saved", help="What its agent saved too.")]
 Before = Annotated[
     int | None, Option(min=1, max=2**53, help="The position that the last page gave.")
 ]
@@ -81,10 +83,7 @@ def read(call: Invocation, conversation: Id, before: Before = None) -> None:
 
 @command(conversations, "sync", example="--agent claude")
 def sync(
-    call: Invocation,
-    agents: Agents = None,
-    summarise: Annotated[bool, Option("--summarise", help="Send them to the model.")] = False,
-    dry_run: DryRun = False,
+    call: Invocation, agents: Agents = None, summarise: Summarise = False, dry_run: DryRun = False
 ) -> None:
     """Bring in those from before logging began, after showing the counts."""
     with call.runtime(create=not dry_run) as runtime:
@@ -113,10 +112,7 @@ def sync(
 
 @command(conversations, "forget", example="3f2a")
 def forget(
-    call: Invocation,
-    conversation: Id,
-    saved: Annotated[bool, Option("--saved", help="What its agent saved too.")] = False,
-    dry_run: DryRun = False,
+    call: Invocation, conversation: Id, saved: Saved = False, dry_run: DryRun = False
 ) -> None:
     """Erase one for good, with all that was built from it."""
     with call.runtime(create=False) as runtime:
@@ -130,9 +126,8 @@ def forget(
         call.confirm(f"Erase conversation {id_} for good?", _NO_TERMINAL)
         erased = feature.erase_conversation(runtime, id_, saved)
     done = "Erased. The agent's own transcript is untouched."
-    return call.result(
-        result | {"pending": not erased}, [done if erased else "Erasing it is pending."]
-    )
+    line = done if erased else "Erasing it is pending."
+    return call.result(result | {"pending": not erased}, [line])
 
 
 def _where(

@@ -14,15 +14,12 @@ from fleet_memory.platform.log import read_log
 from fleet_memory.runtime import Runtime
 
 app = Commands()
+Fix = Annotated[bool, Option("--fix", help="Repair our entries and databases.")]
 Lines = Annotated[int, Option(min=1, help="How many, from the end.")]
 
 
 @command(app, "doctor", example="--fix")
-def doctor(
-    call: Invocation,
-    fix: Annotated[bool, Option("--fix", help="Repair our entries and databases.")] = False,
-    dry_run: DryRun = False,
-) -> None:
+def doctor(call: Invocation, fix: Fix = False, dry_run: DryRun = False) -> None:
     """Check the databases, start each agent's server and hooks, and report what is wrong."""
     repairs = feature.repair_databases(call.home, dry_run) if fix else []
     if dry_run:

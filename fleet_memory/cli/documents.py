@@ -23,6 +23,7 @@ documents = app.group(
 )
 
 Replace = Annotated[bool, Option("--replace", help="Replace the pasted text that has this name.")]
+Forget = Annotated[bool, Option("--forget", help="Erase what it brought.")]
 Key = Annotated[str | None, Argument(metavar="[DOCUMENT]", help="Without one, lists them.")]
 AnySource = Annotated[str | None, Argument(help="Default: all here.")]
 Source = Annotated[str, Argument(help="A source's name.")]
@@ -99,11 +100,7 @@ def sync(call: Invocation, name: AnySource = None) -> None:
 
 
 @command(documents, "remove", example="handbook --forget")
-def remove(
-    call: Invocation,
-    name: Source,
-    forget: Annotated[bool, Option("--forget", help="Erase what it brought.")] = False,
-) -> None:
+def remove(call: Invocation, name: Source, forget: Forget = False) -> None:
     """Stop syncing a source, and if you like forget its documents."""
     with call.runtime(create=False) as runtime:
         feature.remove_source(runtime, feature.find_source(runtime, name), forget)

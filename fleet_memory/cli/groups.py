@@ -28,13 +28,9 @@ class Subcommands(TyperGroup):
 
     def _first_word(self, args: list[str]) -> int | None:
         """Return the index of the first argument that is neither an option nor its value."""
-        taking_values = {
-            name
-            for command in self.commands.values()
-            for option in command.params
-            if not getattr(option, "is_flag", True)
-            for name in option.opts
-        }
+        options = (option for command in self.commands.values() for option in command.params)
+        with_values = (option for option in options if not getattr(option, "is_flag", True))
+        taking_values = {name for option in with_values for name in option.opts}
         words = (at for at, word in enumerate(args) if not word.startswith("-"))
         return next((at for at in words if not at or args[at - 1] not in taking_values), None)
 

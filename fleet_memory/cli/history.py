@@ -1,5 +1,3 @@
-"""The `forget`, `restore`, `log` and `revert` commands."""
-
 from collections.abc import Callable
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`run` and `launch`."""
-
 import itertools
 import os
 import shlex

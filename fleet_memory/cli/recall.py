@@ -1,5 +1,3 @@
-"""`search` and `pack`."""
-
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -15,6 +13,8 @@ from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.search import Query, Results
 
 app = Commands()
+Prompt = Annotated[list[str], Argument(help="A prompt, as you would type it.")]
+Agent = Annotated[str | None, Option(help="Use this agent's settings.")]
 
 
 @command(app, "search", example="how do we deploy --since 4w")
@@ -40,12 +40,7 @@ def search_(
 
 
 @command(app, "pack", example='"the deploy to production failed"')
-def pack(
-    call: Invocation,
-    prompt: Annotated[list[str], Argument(help="A prompt, as you would type it.")],
-    agent: Annotated[str | None, Option(help="Use this agent's settings.")] = None,
-    thread: Thread = "",
-) -> None:
+def pack(call: Invocation, prompt: Prompt, agent: Agent = None, thread: Thread = "") -> None:
     """Show the memories that a prompt would be given, and why."""
     with call.runtime(create=False) as runtime:
         made = pack_for_prompt(runtime, " ".join(prompt), agent or "", thread)

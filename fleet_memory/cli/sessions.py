@@ -21,12 +21,15 @@ _RECENT = 30
 threads = app.group(
     "threads", "Have several agents share what they learn while they work.", "close release"
 )
-Id = Annotated[str | None, Argument(metavar="[ID]", help="Or its start. Default: the latest.")]
+SessionId = Annotated[
+    str | None, Argument(metavar="[ID]", help="Or its start. Default: the latest.")
+]
 Tokens = Annotated[int | None, Option(min=200, max=20_000, help="The most that it may take.")]
 Condense = Annotated[bool, Option("--condense", help="Have the text model shorten a longer one.")]
-Which = Annotated[
+Id = Annotated[
     str, Argument(metavar="[CONVERSATION]", help="An id, or its start. Default: the last one here.")
 ]
+Brief = Annotated[str, Option(help="What each agent starts with; - reads it from stdin.")]
 Name = Annotated[str, Argument(help="The thread's name.")]
 
 
@@ -40,7 +43,7 @@ def list_recent(call: Invocation) -> None:
 
 
 @command(sessions, "show")
-def show(call: Invocation, session_id: Id = None) -> None:
+def show(call: Invocation, session_id: SessionId = None) -> None:
     """Show what one session was given, read and saved, with the tokens."""
     with call.runtime(create=False) as runtime:
         session, account = session_account(runtime, session_id or "")
@@ -57,10 +60,7 @@ def _line(session: Session) -> str:
 
 @command(app, "handoff")
 def handoff(
-    call: Invocation,
-    conversation: Which = "last",
-    tokens: Tokens = None,
-    condense: Condense = False,
+    call: Invocation, conversation: Id = "last", tokens: Tokens = None, condense: Condense = False
 ) -> None:
     """Print a brief with which any agent can carry on a conversation's work."""
     with call.runtime(create=False, scan=False) as runtime:
@@ -84,11 +84,7 @@ def list_threads(call: Invocation) -> None:
 
 
 @command(threads, "open", example='release --brief "Ship 2.0. Change no public name."')
-def open_(
-    call: Invocation,
-    name: Name,
-    brief: Annotated[str, Option(help="What each agent starts with; - reads it from stdin.")] = "",
-) -> None:
+def open_(call: Invocation, name: Name, brief: Brief = "") -> None:
     """Open a thread, or replace its brief."""
     text = read_input(FILE_BYTES) if brief == "-" else brief
     with call.runtime(scan=False) as runtime:

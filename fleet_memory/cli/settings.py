@@ -1,5 +1,3 @@
-"""`config` and `model`."""
-
 import itertools
 import json
 from collections.abc import Iterator, Mapping

@@ -1,5 +1,3 @@
-"""`on`, `off`, `retry` and `status`."""
-
 import os
 import sys
 from collections.abc import Iterator
@@ -183,9 +181,8 @@ def _carry_out(
         done = switch.flip_switch(runtime, wanted, report=report, wakes=False)
     goal = {"on": Phase.ON, "off": None if wanted.agents else Phase.OFF}.get(wanted.goal)
     if goal is Phase.ON and sys.stderr.isatty():
-        switch.download_embedding_model(
-            runtime
-        )  # here for its progress bar; else the worker does it
+        # Here for its progress bar; else the worker does it.
+        switch.download_embedding_model(runtime)
     if not final:
         wake_worker_if_needed(runtime)
     found, failed = current_status(runtime), done.has_failed or (final and done.is_unfinished)

@@ -26,19 +26,13 @@ server = app.group(
 accounts = server.group("accounts", "Add and remove accounts.", "add dev1")
 keys = server.group("keys", "Give and revoke devices' keys.", "add dev1 desktop")
 teams = server.group("teams", "Add teams, and set their members.", "add platform")
-Database = Annotated[
-    str,
-    Option(
-        metavar="URL",
-        envvar="FLEET_MEMORY_DATABASE",
-        help="A postgresql:// URL or a file. Default: team-server.db in our folder.",
-    ),
-]
+_WHERE = "A postgresql:// URL or a file. Default: team-server.db in our folder."
+Database = Annotated[str, Option(metavar="URL", envvar="FLEET_MEMORY_DATABASE", help=_WHERE)]
 Account = Annotated[str, Argument(help="The account's name.")]
 Device = Annotated[str, Argument(help="The device's name.")]
 FirstDevice = Annotated[str, Option(help="The name of its first device.")]
 Team = Annotated[str, Argument(help="The team's name.")]
-TeamRole = Annotated[Role, Option(help="An admin also reviews, and purges others' memories.")]
+AsRole = Annotated[Role, Option(help="An admin also reviews, and purges others' memories.")]
 Review = Annotated[bool | None, Option(help="Writers' changes wait for an admin's approval.")]
 Project = Annotated[
     str | None, Option(metavar="URL", help="Only the project with this git remote.")
@@ -162,11 +156,7 @@ def add_team(call: Invocation, team: Team, review: Review = None, database: Data
 
 @command(teams, "grant", example="platform dev1 --role admin")
 def grant(
-    call: Invocation,
-    team: Team,
-    name: Account,
-    role: TeamRole = Role.WRITER,
-    database: Database = "",
+    call: Invocation, team: Team, name: Account, role: AsRole = Role.WRITER, database: Database = ""
 ) -> None:
     """Make an account a member of a team, or change its role."""
     _require_the_user(call, "lets somebody in")

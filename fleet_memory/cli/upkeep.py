@@ -19,6 +19,7 @@ app = Commands()
 conflicts = app.group(
     "conflicts", "Settle what disagrees with a note or another device.", "diff deploys"
 )
+Side = Annotated[Keep, Option(help="Ours is the memory on this device.")]
 _NAME = Argument(help="A conflict's name or id.")
 
 
@@ -39,10 +40,7 @@ def diff(call: Invocation, name: Annotated[str | None, _NAME] = None) -> None:
 
 @command(conflicts, "resolve", example="deploys --keep theirs")
 def resolve_(
-    call: Invocation,
-    name: Annotated[str, _NAME],
-    keep: Annotated[Keep, Option(help="Ours is the memory on this device.")],
-    dry_run: DryRun = False,
+    call: Invocation, name: Annotated[str, _NAME], keep: Side, dry_run: DryRun = False
 ) -> None:
     """Keep one side, or both."""
     with call.runtime(create=False, resume=not dry_run) as runtime:

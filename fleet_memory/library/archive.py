@@ -53,9 +53,8 @@ class ConversationsGroup(Group):
     def forget(self, conversation: str, *, saved: bool = False) -> None:
         """Erase one for good, with what was built from it and, if `saved`, what its agent saved."""
         with self._open() as runtime:
-            conversations.erase_conversation(
-                runtime, conversations.preview_forgetting(runtime, conversation).id, saved
-            )
+            found = conversations.preview_forgetting(runtime, conversation)
+            conversations.erase_conversation(runtime, found.id, saved)
 
     @contextlib.contextmanager
     def _history(
@@ -72,9 +71,8 @@ class DocumentsGroup(Group):
     def sources(self, *, project: Folder | None = None) -> list[DocumentSource]:
         """Return the sources."""
         with self._open(project, "read") as runtime:
-            return list(
-                documents.list_sources(runtime, project is None and not self._connection.agent)
-            )
+            everywhere = project is None and not self._connection.agent
+            return list(documents.list_sources(runtime, everywhere))
 
     def add(
         self,
@@ -94,9 +92,8 @@ class DocumentsGroup(Group):
     ) -> DocumentSource:
         """Add a text as a document."""
         with self._open(project) as runtime:
-            return documents.add_text(
-                runtime, text, name, Scope.PROJECT if project else Scope.USER
-            )[0]
+            scope = Scope.PROJECT if project else Scope.USER
+            return documents.add_text(runtime, text, name, scope)[0]
 
     def search(
         self, query: str, *, project: Folder | None = None, limit: int = 10

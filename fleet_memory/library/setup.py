@@ -19,6 +19,7 @@ from fleet_memory.core.errors import InvalidInput, Outdated, StoreUnavailable
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.remote_urls import checked_url
+from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.library.base import Folder, Group, listed
 from fleet_memory.platform.log import read_log
 from fleet_memory.policy.grants import Grant, GrantKind
@@ -48,8 +49,6 @@ class SettingsGroup(Group):
         """Return every setting with its value, and those that single agents have."""
         with self._open() as runtime:
             values = runtime.settings.to_json()
-        from fleet_memory.core.settings_model import DECLARATIONS
-
         found = []
         for name, own in values.pop("agents").items():
             values |= {f"agents.{name}.{k}": v for k, v in own.items() if v not in (None, [])}

@@ -39,7 +39,7 @@ def serve(
 
     def stop_when_idle(seconds: float) -> None:
         while site.home.state.exists() and (
-            console.tasks.are_busy or (front.idle_for < seconds and not was_replaced())
+            console.tasks.running or (front.idle_for < seconds and not was_replaced())
         ):
             time.sleep(1)
         server.should_exit = True

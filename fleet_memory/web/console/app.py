@@ -44,7 +44,7 @@ def console_routes(console: Console) -> list[Route]:
         if is_an_action and not session.matches_form_token(given.get(FORM_TOKEN, "")):
             cause = "That form was not one of this session's. Go back, reload, and try again."
             return html_response("unavailable", {"problem": cause}, 403)
-        return await run_in_threadpool(_respond, console, session, handler, http, given)
+        return await run_in_threadpool(_respond, console, handler, http, given)
 
     def route(path: str, handler: Handler | None, method: str) -> Route:
         return Route(path, partial(answer, handler), methods=[method], name=f"{method} {path}")
@@ -67,13 +67,10 @@ def not_found(http: HttpRequest, error: Exception) -> Response:
 
 
 def _respond(
-    console: Console,
-    session: OwnerSession,
-    handler: Handler | None,
-    http: HttpRequest,
-    given: QueryParams,
+    console: Console, handler: Handler | None, http: HttpRequest, given: QueryParams
 ) -> Response:
     """Run the handler and return its response. With no handler, return the pulse (change token)."""
+    session: OwnerSession = http.scope["owner"]
     is_an_action, by_script = http.method == "POST", BY_SCRIPT in http.headers
     console.queries.refresh_if_stale(_HAND_EDITS)
     try:

@@ -87,12 +87,8 @@ def _contain(state: StateCore) -> None:
 
 def _mark(state: StateCore) -> None:
     lines = state.env["marked"]
-    blocks = [
-        token
-        for token in state.tokens
-        if token.type in _MARKABLE and token.map and not token.hidden
-        if max(token.map[0], lines.start) < min(token.map[1], lines.stop)
-    ]
+    spans = ((t, t.map) for t in state.tokens if t.type in _MARKABLE and t.map and not t.hidden)
+    blocks = [t for t, (start, end) in spans if max(start, lines.start) < min(end, lines.stop)]
     for token in blocks:
         token.attrJoin("class", "marked")
     if blocks:

@@ -25,6 +25,7 @@ from fleet_memory.web.owner import OwnerSession
 from fleet_memory.web.site import Site
 
 T = TypeVar("T")
+Work = Callable[[Runtime, Progress], Render | Redirect]
 _LARGEST_NUMBER = 2**48
 
 
@@ -94,12 +95,7 @@ class Request:
         """Return a redirect to the page that the form was on."""
         return Redirect(self["back"], notice)
 
-    def start(
-        self,
-        title: str,
-        work: Callable[[Runtime, Progress], Render | Redirect],
-        folder: Path | None = None,
-    ) -> Outcome:
+    def start(self, title: str, work: Work, folder: Path | None = None) -> Outcome:
         """Run slow work as a background task, which goes on if the page is closed.
 
         Return its redirect or error if that comes at once; otherwise redirect to the task's page.

@@ -42,10 +42,6 @@ class Tasks:
         return [task for task in list(self._tasks.values()) if task.outcome and not task.is_seen]
 
     @property
-    def are_busy(self) -> bool:
-        return bool(self.running)
-
-    @property
     def stamp(self) -> str:
         return "".join(f"{task.id}{task.done}" for task in self.running)
 

@@ -83,9 +83,8 @@ def forget(request: Request) -> Outcome:
     conversation = _history(request, ArchiveFilter()).find(request["id"])
     is_erased = feature.erase_conversation(request.runtime, conversation.id, bool(request["saved"]))
     request.console.tasks.drop_results()
-    if is_erased:
-        return Redirect("/conversations", "Erased. The agent's own transcript is untouched.")
-    return Redirect("/conversations", "Erasing its last traces is pending.")
+    done = "Erased. The agent's own transcript is untouched."
+    return Redirect("/conversations", done if is_erased else "Erasing its last traces is pending.")
 
 
 @routes.action("/conversations/older")

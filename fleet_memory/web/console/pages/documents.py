@@ -110,6 +110,5 @@ def remove(request: Request) -> Outcome:
 
 def _report_sync(name: str, results: Sequence[Synced]) -> Redirect:
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]
-    text = feature.tally(name, results)
-    notice = Flash(text, details=problems[:_SHOWN_PROBLEMS], has_failed=bool(problems))
-    return Redirect("/documents", notice)
+    notice = Flash(feature.tally(name, results), details=problems[:_SHOWN_PROBLEMS])
+    return Redirect("/documents", notice._replace(has_failed=bool(problems)))

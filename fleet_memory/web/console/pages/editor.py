@@ -101,7 +101,6 @@ def profile(request: Request) -> Outcome:
 
 @routes.action("/profile")
 def change_profile(request: Request) -> Outcome:
-    changes = request.changed(FIELDS)
-    if changes:
+    if changes := request.changed(FIELDS):
         save_profile(memories_here(request.runtime), changes)
     return Redirect("/profile", "Saved. Every agent is told." if changes else "Nothing changed.")

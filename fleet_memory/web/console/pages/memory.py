@@ -106,9 +106,8 @@ def purge(request: Request) -> Outcome:
     left += purging.conversation_lines(purged.conversations)
     done = "Erased here." if left else "Erased for good."
     text = "Erasing its last traces is pending." if purged.is_pending else done
-    return Redirect(
-        "/trash", Flash(text + purging.erased_turns_message(purged.turns), details=left)
-    )
+    text += purging.erased_turns_message(purged.turns)
+    return Redirect("/trash", Flash(text, details=left))
 
 
 def _promotion_targets(request: Request) -> dict[str, str]:

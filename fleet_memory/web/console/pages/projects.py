@@ -29,11 +29,8 @@ def projects(request: Request) -> Outcome:
     found, folders = list_projects(request.runtime), Folders(request.runtime)
     targets = {key: label for key, label in folders.scope_refs.items() if _is_a_project(key)}
     values = {"listed": request.paged(found), "targets": targets}
-    movable = {
-        each.id: f"{each.name} ({counted(each.memories, 'memory', 'memories')})"
-        for each in found
-        if each.memories
-    }
+    sizes = ((p, counted(p.memories, "memory", "memories")) for p in found if p.memories)
+    movable = {project.id: f"{project.name} ({size})" for project, size in sizes}
     status = request.cached(STATUS, waits=False).value
     starts = (each for each in (status.starts if status else ()) if not each.subagent)
     names = Counter(each.name for each in found)  # `status` knows a project by its name alone

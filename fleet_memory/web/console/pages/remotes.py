@@ -111,8 +111,7 @@ def _invitation(request: Request) -> Invitation:
 
 
 def _advice(runtime: Runtime, given: Invitation) -> list[str]:
-    is_encrypted = any(each["remote"] == given.url for each in sync.join_commands(runtime))
-    if is_encrypted:
+    if any(each["remote"] == given.url for each in sync.join_commands(runtime)):
         return [] if given.code else [_KEEP_THE_CODE]
     return [] if given.key else ["It is not encrypted, so its host can read what is sent."]
 

@@ -19,11 +19,8 @@ _EACH_PAGE = 10
 
 def inbox_of(request: Request, waits: bool = True) -> tuple[Inbox, list[CachedResult[Any]]]:
     """Return the inbox and its slow kinds' queries. Without `waits`, those may be old."""
-    queries = {
-        name: request.cached(CachedQuery(kind.search, kind.seconds), waits)
-        for name, kind in KINDS.items()
-        if kind.seconds
-    }
+    slow = {name: CachedQuery(k.search, k.seconds) for name, k in KINDS.items() if k.seconds}
+    queries = {name: request.cached(query, waits) for name, query in slow.items()}
     searched = {name: query.value or Found({}) for name, query in queries.items()}
     return Inbox(request.runtime, searched), list(queries.values())
 
@@ -48,8 +45,7 @@ def review(request: Request) -> Outcome:
 
 @routes.action("/review/{kind}/{id}")
 def decide(request: Request) -> Outcome:
-    item = inbox_of(request)[0].get(request["kind"], request["id"])
-    if item is None:
+    if (item := inbox_of(request)[0].get(request["kind"], request["id"])) is None:
         raise NotFound("That is no longer waiting.")
     if item.fingerprint != request["seen"]:
         raise Outdated("That has changed since it was shown. Look at it again.")
