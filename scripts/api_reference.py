@@ -17,7 +17,7 @@ from fleet_memory.library.base import Group
 RECORDS = {
     "app.status.Status": "phase attention memories projects agents search starts sync teams review",
     "app.status.AgentStatus": "agent title phase standalone access allowed deny",
-    "core.attention.Attention": "kind message",
+    "core.errors.Attention": "kind message",
     "switch.session_starts.SessionStart": "project agent tokens left_out remedy",
     "app.launch.Launch": "session program args env system_prompt limits has_memory access",
     "core.records.Session": "id agent launch identity parent folder started ended",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fleet_memory.app import doctor
 from fleet_memory.app.agent_names import refuse_misspelt_agent, resolve_setting
+from fleet_memory.app.doctor import Finding
 from fleet_memory.app.projects import ProjectSummary, find_project, list_projects, set_excluded
 from fleet_memory.app.serving import grants_of, grants_to_widen
 from fleet_memory.app.settings import change_settings
@@ -126,7 +127,7 @@ class SwitchGroup(Group):
 class DoctorGroup(Group):
     """Checking that everything works, and mending it."""
 
-    def check(self) -> list[doctor.Finding]:
+    def check(self) -> list[Finding]:
         """Check the databases, and start each agent's server and hooks."""
         try:
             with self._open(create=False, scan=True) as runtime:

@@ -15,6 +15,7 @@ from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.app.promotion import Offers, offers_here, patch_for
 from fleet_memory.app.review import Inbox
 from fleet_memory.app.review_kinds import ReviewItem, item_of_proposal
+from fleet_memory.app.threads import OpenThread, ThreadMemory
 from fleet_memory.core.errors import Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.library.base import Folder, Group, listed, scope_of
@@ -215,7 +216,7 @@ class GuardsGroup(Group):
 class ThreadsGroup(Group):
     """Threads, which the launches with the same `thread` share."""
 
-    def all(self) -> list[threads.OpenThread]:
+    def all(self) -> list[OpenThread]:
         """Return the open threads."""
         with self._open() as runtime:
             return threads.open_threads(runtime)
@@ -225,7 +226,7 @@ class ThreadsGroup(Group):
         with self._open() as runtime:
             threads.open_thread(runtime, name, brief)
 
-    def close(self, name: str) -> list[threads.ThreadMemory]:
+    def close(self, name: str) -> list[ThreadMemory]:
         """Close a thread, and return its memories, those worth keeping first."""
         with self._open() as runtime:
             return threads.close_thread(runtime, name)
