@@ -29,7 +29,7 @@ from fleet_memory.adapters.remote import PushRaceLost, Remote
 from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.adapters.wiring import wiring_for
 from fleet_memory.app.doctor import examine
-from fleet_memory.configedit.edits import ConfigFile
+from fleet_memory.configedit.edits import ConfigFile, FileEdit
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content
@@ -38,15 +38,7 @@ from fleet_memory.library.client import FleetMemory
 from fleet_memory.platform.home import DEFAULT_NAME, Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import OWNER
-from fleet_memory.sync.records import (
-    HeldChange,
-    SharedHold,
-    SharedMemory,
-    encoded,
-    hold_path,
-    memory_path,
-    text_of,
-)
+from fleet_memory.sync import records
 
 __all__ = ["AdapterConformance", "RemoteConformance"]
 
@@ -73,10 +65,7 @@ class AdapterConformance:
         with self._installed(tmp_path) as setting:
             before, agent = setting.files(), self.agent
             profile, folders = agent.profile(setting.machine), [setting.project]
-            wiring = wiring_for(agent.name, Home(setting.store), setting.home)
-            assert list(agent.config_edits(profile, wiring)) == list(
-                agent.config_edits(profile, wiring)
-            )
+            assert setting.edits() == setting.edits()
             for store in agent.note_stores(profile, folders):
                 list(agent.read(store))
             list(agent.problems(profile, folders))
@@ -104,23 +93,20 @@ class AdapterConformance:
         with self._installed(tmp_path) as setting:
             before = setting.files()
             setting.switch_on()
-            edited = [data for path, data in setting.files().items() if data != before.get(path)]
-            assert not [data for data in edited if data and os.fsencode(setting.home) in data]
+            home = os.fsencode(setting.home)
+            assert not [data for data in setting.changed_since(before) if home in data]
 
     def test_its_server_and_hooks_start_and_answer(self, tmp_path: Path) -> None:
         with self._installed(tmp_path) as setting:
             setting.switch_on()
-            plugins = Plugins(setting.plugins)
-            with Runtime(
-                Home(setting.store), setting.env, OWNER, setting.project, plugins
-            ) as runtime:
+            home, plugins = Home(setting.store), Plugins(setting.plugins)
+            with Runtime(home, setting.env, OWNER, setting.project, plugins) as runtime:
                 faults = [finding.message for finding in examine(runtime) if finding.is_fault]
             assert not faults, faults
 
     def test_a_config_that_cannot_be_parsed_is_left_alone(self, tmp_path: Path) -> None:
         with self._installed(tmp_path) as setting:
-            wiring = wiring_for(self.agent.name, Home(setting.store), setting.home)
-            for file in self.agent.config_edits(self.agent.profile(setting.machine), wiring):
+            for file in setting.edits():
                 if isinstance(file, ConfigFile):
                     file.path.parent.mkdir(parents=True, exist_ok=True)
                     file.path.write_text("{[ broken")
@@ -133,18 +119,15 @@ class AdapterConformance:
     def test_its_notes_come_in_once_and_go_back_only_if_it_says_so(self, tmp_path: Path) -> None:
         with self._installed(tmp_path) as setting:
             fleet, project = setting.fleet, setting.project
-            expected = (
-                ["Its own fact."] if self.add_note(setting.home, project, "Its own fact.") else []
-            )
+            has_note = self.add_note(setting.home, project, "Its own fact.")
+            expected = ["Its own fact."] if has_note else []
             before = setting.files()
             setting.switch_on()
             assert [memory.body for memory in fleet.memories(project=project)] == expected
             fleet.save("fresh", "Saved meanwhile", "A new fact.", project=project)
             fleet.off()
-            written = [data for path, data in setting.files().items() if data != before.get(path)]
-            assert (
-                any(b"A new fact." in (data or b"") for data in written) == self.agent.writes_back
-            )
+            written = setting.changed_since(before)
+            assert any(b"A new fact." in data for data in written) == self.agent.writes_back
             setting.switch_on()
             assert len(fleet.memories(project=project)) == len(expected) + 1
 
@@ -173,7 +156,7 @@ class AdapterConformance:
 
 class _Setting:
     def __init__(self, agent: Agent, folder: Path) -> None:
-        self._name = agent.name
+        self._agent = agent
         self.home = folder.resolve() / "a user's home"
         self.store = self.home / DEFAULT_NAME
         self.project = self.home / "repos" / "app"
@@ -193,9 +176,16 @@ class _Setting:
         self.fleet.stop_worker()
 
     def switch_on(self) -> None:
-        status = self.fleet.on([self._name])
-        phases = [agent.phase for agent in status.agents if agent.agent == self._name]
+        status = self.fleet.on([self._agent.name])
+        phases = [agent.phase for agent in status.agents if agent.agent == self._agent.name]
         assert phases == ["on"], status.attention
+
+    def edits(self) -> list[FileEdit]:
+        wiring = wiring_for(self._agent.name, Home(self.store), self.home)
+        return list(self._agent.config_edits(self._agent.profile(self.machine), wiring))
+
+    def changed_since(self, before: dict[Path, bytes | None]) -> list[bytes]:
+        return [data for path, data in self.files().items() if data and data != before.get(path)]
 
     def files(self) -> dict[Path, bytes | None]:
         outside = (path for path in self.home.rglob("*") if not path.is_relative_to(self.store))
@@ -223,9 +213,8 @@ class RemoteConformance:
 
     def test_only_what_changed_follows_a_cursor(self, tmp_path: Path) -> None:
         one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
-        first = one.push(
-            one.changes("").cursor, dict([_memory_file(1, "a"), _memory_file(2, "b")]), erase=False
-        )
+        files = dict([_memory_file(1, "a"), _memory_file(2, "b")])
+        first = one.push(one.changes("").cursor, files, erase=False)
         seen, (path, data) = other.changes(""), _memory_file(1, "c")
         one.push(one.changes(first.cursor).cursor, {path: data}, erase=False)
         news = other.changes(seen.cursor)
@@ -248,22 +237,21 @@ class RemoteConformance:
 
     def test_a_deleted_file_is_gone_and_erasing_keeps_the_rest(self, tmp_path: Path) -> None:
         one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
-        change = HeldChange(memory_id="3" * 16, place="user:")
-        hold = SharedHold(id="4" * 16, author=Author(), reason="a test", changes=[change])
-        held, (path, data) = hold_path(hold.id), _memory_file(1, "a")
-        pushed = one.push(one.changes("").cursor, {path: data, held: encoded(hold)}, erase=False)
+        change = records.HeldChange(memory_id="3" * 16, place="user:")
+        hold = records.SharedHold(id="4" * 16, author=Author(), reason="a test", changes=[change])
+        held, (path, data) = records.hold_path(hold.id), _memory_file(1, "a")
+        files = {path: data, held: records.encoded(hold)}
+        pushed = one.push(one.changes("").cursor, files, erase=False)
         seen = other.changes("")
         one.push(one.changes(pushed.cursor).cursor, {held: None}, erase=True)
         news, whole = other.changes(seen.cursor), other.changes("")
         assert news.is_whole or news.versions[held] == ""
-        assert held not in whole.versions and dict(other.read({path: whole.versions[path]})) == {
-            path: data
-        }
+        assert held not in whole.versions
+        assert dict(other.read({path: whole.versions[path]})) == {path: data}
 
 
 def _memory_file(number: int, body: str) -> tuple[str, bytes]:
-    id_, text = f"{number:016x}", text_of(Content(f"note-{number}", "About it", body), 1, 1)
-    shared = SharedMemory(
-        id=id_, place="user:", state=State.LIVE, lineage=[digest(body)[:16]], text=text
-    )
-    return memory_path(id_), encoded(shared)
+    id_, lineage = f"{number:016x}", [digest(body)[:16]]
+    text = records.text_of(Content(f"note-{number}", "About it", body), 1, 1)
+    live = records.SharedMemory(id=id_, place="user:", state=State.LIVE, lineage=lineage, text=text)
+    return records.memory_path(id_), records.encoded(live)

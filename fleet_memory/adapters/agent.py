@@ -92,9 +92,8 @@ class Agent(Source):
 
     @property
     def is_guarded(self) -> bool:
-        return self.dialect.reports_calls or bool(
-            self.transcripts and self.transcripts.gives_evidence
-        )
+        has_evidence = self.transcripts and self.transcripts.gives_evidence
+        return self.dialect.reports_calls or bool(has_evidence)
 
     def profile(self, machine: Machine) -> Profile:
         """Return the profile that the agent would use in this environment, existing or not."""

@@ -1,7 +1,12 @@
 """Helpers for the plugins that come with fleet-memory. They are no part of the public API."""
 
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 from fleet_memory.adapters.notes.committed import read_committed_texts
-from fleet_memory.adapters.text_model import run_once
+from fleet_memory.adapters.text_model import AgentModel, run_once
 from fleet_memory.configedit.draft import has_users_text
 from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.configedit.values import runs_us
@@ -13,6 +18,7 @@ from fleet_memory.core.note_text import first_line
 from fleet_memory.platform.processes import is_running
 
 __all__ = [
+    "AgentModel",
     "first_line",
     "has_users_text",
     "is_running",
@@ -23,5 +29,19 @@ __all__ = [
     "runs_us",
     "split_at_headings",
     "split_front_matter",
+    "subfolders",
+    "text_at",
     "toml_value",
 ]
+
+
+def text_at(record: Mapping[str, Any], key: str) -> str:
+    return str(record.get(key) or "")
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """Return the folders in a folder, without links; none if it cannot be read."""
+    try:
+        return [Path(entry) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []

@@ -53,11 +53,11 @@ class Plugins:
         self._manager.add_hookspecs(specs)
         for entry in sorted(entry_points(group=specs.PROJECT), key=lambda entry: entry.name):
             if only in ("", entry.name):
-                with self._skipping(entry.name):
+                with self._skip_if_broken(entry.name):
                     self._register(entry.load(), entry.name)
         for number, plugin in enumerate(extra, 1):
             name = getattr(plugin, "__name__", f"{type(plugin).__name__} {number}")
-            with self._skipping(name):
+            with self._skip_if_broken(name):
                 self._register(plugin, name)
         self.agents = self._collect("fleet_memory_agents", Agent, ())
         self.sources = self.agents | self._collect("fleet_memory_sources", Source, self.agents)
@@ -71,12 +71,12 @@ class Plugins:
 
     def canonical(self, typed: str) -> str:
         """Return the name of the agent or source that `typed` means, or else `typed` itself."""
-        return found.name if (found := named(self.sources, typed)) else typed
+        return found.name if (found := find_by_name(self.sources, typed)) else typed
 
     def text_model(self, setting: str, machine: Machine) -> TextModel:
         given = {"setting": setting, "machine": machine}
         for offer in self._manager.hook.fleet_memory_text_model.get_hookimpls():
-            with self._skipping(offer.plugin_name):
+            with self._skip_if_broken(offer.plugin_name):
                 if isinstance(model := offer.function(*map(given.get, offer.argnames)), TextModel):
                     return model
         raise InvalidInput(
@@ -86,12 +86,12 @@ class Plugins:
 
     def announce(self, notice: specs.Notice) -> None:
         for listener in self._manager.hook.fleet_memory_notice.get_hookimpls():
-            with self._skipping(listener.plugin_name):
+            with self._skip_if_broken(listener.plugin_name):
                 listener.function(*[notice][: len(listener.argnames)])
 
     def remote(self, address: RemoteAddress) -> Remote:
         for offer in reversed(self._manager.hook.fleet_memory_remote.get_hookimpls()):
-            with self._skipping(offer.plugin_name):
+            with self._skip_if_broken(offer.plugin_name):
                 if isinstance(remote := offer.function(address), Remote):
                     return remote
         raise InvalidInput(f"No plugin knows the kind of remote at {address.url}.")
@@ -108,7 +108,7 @@ class Plugins:
         found: dict[str, S] = {}
         # One at a time, since a hook call would let one plugin's error stop them all.
         for implementation in getattr(self._manager.hook, hook).get_hookimpls():
-            with self._skipping(implementation.plugin_name):
+            with self._skip_if_broken(implementation.plugin_name):
                 for offered in implementation.function() or ():
                     if not isinstance(offered, kind) or not offered.title:
                         raise TypeError(f"{hook} must give {kind.__name__} objects with a title")
@@ -124,7 +124,7 @@ class Plugins:
         return found
 
     @contextlib.contextmanager
-    def _skipping(self, name: str) -> Iterator[None]:
+    def _skip_if_broken(self, name: str) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -133,7 +133,7 @@ class Plugins:
                 self.problems.append(Attention("plugin", message))
 
 
-def named(known: dict[str, S], typed: str) -> S | None:
+def find_by_name(known: dict[str, S], typed: str) -> S | None:
     """Return the source or agent whose name or title is `typed`, ignoring case."""
     spellings = ((each, (each.name, each.title)) for each in known.values())
     found = (each for each, names in spellings if name_key(typed) in map(name_key, names))

@@ -12,11 +12,6 @@ def render(name: str, **values: Any) -> str:
     return _environment().get_template(name).render(values)
 
 
-@cache
-def _environment() -> Environment:
-    return new_environment()
-
-
 def new_environment() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
@@ -28,3 +23,6 @@ def new_environment() -> Environment:
         trim_blocks=True,
         auto_reload=False,
     )
+
+
+_environment = cache(new_environment)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fleet_memory.adapters.machine import Machine
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.core.redaction import complaint_in
@@ -50,6 +51,19 @@ class TextModel:
         `most_tokens` caps the answer's length, if the provider takes a limit.
         """
         raise NotImplementedError
+
+
+class AgentModel(TextModel):
+    """An agent's own program, which answers one prompt each time it is run."""
+
+    def __init__(self, machine: Machine, model: str) -> None:
+        self._machine = machine
+        self._choice = [f"--model={model}"] if model else []
+
+    def _find(self, program: str) -> str:
+        if found := self._machine.which(program):
+            return str(found)
+        raise ModelFailed(f"`{program}` is not on PATH.")
 
 
 def run_once(command: Sequence[str], prompt: str, env: Mapping[str, str]) -> str:

@@ -18,6 +18,7 @@ from fleet_memory.core.tool_calls import patched_files
 from fleet_memory.platform.json_lines import records_from
 
 SessionKind = Literal["headless", "fork", "subagent"]
+Records = Iterator[tuple[Mapping[str, Any] | None, int]]
 _PATH_KEY = r"(?i)(?:path|file|filename|dir|directory|directories|folder|cwd)s?\Z"
 _GLOB_KEY = r"(?i)pattern|glob|include"
 _FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path", "working_directory", "path")
@@ -183,24 +184,10 @@ class Delegation:
     """The subagent's type."""
 
 
-Event = (
-    Delegated
-    | About
-    | Inherited
-    | Said
-    | Turn
-    | TurnEnded
-    | Planning
-    | ToolUse
-    | ToolResult
-    | Ran
-    | Reading
-    | WorkedIn
-    | Invoked
-    | Edited
-    | Todo
-    | Planned
-)
+_AboutSession = About | Inherited | Delegated | Planning | Todo | Planned
+_Conversation = Said | Turn | TurnEnded
+_Work = ToolUse | ToolResult | Ran | Reading | WorkedIn | Invoked | Edited
+Event = _AboutSession | _Conversation | _Work
 
 
 @dataclass(frozen=True)
@@ -253,9 +240,7 @@ class Transcripts:
         info = transcript.path.stat()
         return info.st_size, info.st_mtime
 
-    def records(
-        self, transcript: Transcript, start: int
-    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+    def records(self, transcript: Transcript, start: int) -> Records:
         """Yield each record from `start` on, or None if unreadable, with the next one's `start`."""
         return records_from(transcript.path, start)
 
@@ -285,8 +270,13 @@ class Transcripts:
 
 def todos_in(items: Any, text_key: str) -> Planned:
     """Return a to-do list from a tool's argument: objects with a `status` and this key."""
-    given = (each for each in items if isinstance(each, dict)) if isinstance(items, list) else ()
-    return Planned(tuple(Todo(str(each.get(text_key)), str(each.get("status"))) for each in given))
+    todos = (Todo(str(each.get(text_key)), str(each.get("status"))) for each in objects_in(items))
+    return Planned(tuple(todos))
+
+
+def objects_in(items: Any) -> list[dict[str, Any]]:
+    """Return the objects in a JSON list; none if the value is not a list."""
+    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
 
 
 def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterator[Event]:
@@ -356,14 +346,8 @@ def text_in(content: Any) -> str:
     """Return a message's text, whether it is a string or a list of parts with a `text`."""
     if isinstance(content, str):
         return content
-    parts = (
-        (each for each in content if isinstance(each, dict)) if isinstance(content, list) else ()
-    )
-    return "\n\n".join(
-        each["text"]
-        for each in parts
-        if isinstance(each.get("text"), str) and not each.get("thought")
-    )
+    texts = (part.get("text") for part in objects_in(content) if not part.get("thought"))
+    return "\n\n".join(text for text in texts if isinstance(text, str))
 
 
 def head_events(transcripts: Transcripts, transcript: Transcript) -> Iterator[Event]:
@@ -387,10 +371,9 @@ def events_of(transcripts: Transcripts, record: Mapping[str, Any], file: Path) -
     A record that the adapter fails on may have described a fetch, so it counts as one.
     """
     try:
-        return [
-            each
-            for event in transcripts.events(record)
-            for each in (transcripts.run_by(event, file) if isinstance(event, Invoked) else [event])
-        ]
+        events: list[Event] = []
+        for event in transcripts.events(record):
+            events += transcripts.run_by(event, file) if isinstance(event, Invoked) else [event]
+        return events
     except Exception:
         return [Reading("host")]

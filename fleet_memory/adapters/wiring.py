@@ -5,15 +5,13 @@ stay the same through a reinstall (an agent may tie its trust to the command's t
 nothing where fleet-memory is not set up.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.configedit.values import PROGRAM_NAME
@@ -77,7 +75,7 @@ class Wiring:
         return self.access is not Access.WRITE or self.has_rules
 
     @property
-    def for_every_launch(self) -> Wiring:
+    def for_every_launch(self) -> Self:
         """The wiring for a file that launches share. `launch_env` must then carry the rest."""
         return replace(self, launch_id="", access=Access.WRITE, has_rules=False)
 
@@ -105,25 +103,21 @@ class Wiring:
     def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
         """Return a `hook_group` split into enough hooks of `cap` characters for the whole text."""
         (hook,) = self.hook_group(event)["hooks"]
-        own = {HookEvent.SESSION_START: 0, HookEvent.SUBAGENT_START: self.subagent_characters}.get(
-            Dialect().event(event).ours or HookEvent.PROMPT
-        )
-        if own is None:
+        extra = {HookEvent.SESSION_START: 0, HookEvent.SUBAGENT_START: self.subagent_characters}
+        if (ours := Dialect().event(event).ours) not in extra:
             return {"hooks": [hook]}
-        parts = min(math.ceil((self.index_characters + own) * _WITH_FRAME / cap), _MOST_PARTS)
+        characters = (self.index_characters + extra[ours]) * _WITH_FRAME
+        parts = min(math.ceil(characters / cap), _MOST_PARTS)
         commands = (f"{hook['command']} --part {at + 1}/{parts}" for at in range(parts))
         return {"hooks": [hook | {"command": command} for command in commands]}
 
 
 def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
     """Build an agent's wiring. Omit `user_home` for a standalone launch, whose HOME may vary."""
-    return Wiring(
-        agent,
-        instruction_note(),
-        launcher_command(home, user_home),
-        () if user_home else ("--standalone",),
-        command_text=render("user_command.md.j2"),
-    )
+    prefix = launcher_command(home, user_home)
+    options = () if user_home else ("--standalone",)
+    command_text = render("user_command.md.j2")
+    return Wiring(agent, instruction_note(), prefix, options, command_text=command_text)
 
 
 def launcher_command(home: Home, user_home: Path | None = None) -> tuple[str, ...]:
@@ -132,10 +126,9 @@ def launcher_command(home: Home, user_home: Path | None = None) -> tuple[str, ..
     It names no variable, and its paths stand only in shell text, where they can be quoted.
     """
     is_portable = user_home is not None and home.root.is_relative_to(user_home)
+    root = shell_text.quote(str(home.root))
     if user_home and is_portable:
         root = f"~/{shell_text.quote(str(home.root.relative_to(user_home)))}"
-    else:
-        root = shell_text.quote(str(home.root))
     script = f"[ ! -r {root}/{LAUNCHER_NAME} ] || . {root}/{LAUNCHER_NAME}"
     if root != f"~/{DEFAULT_NAME}":
         script = f'set -- "$@" --home {root}; {script}'
@@ -154,13 +147,11 @@ def write_launcher(home: Home, dialects: Mapping[str, Dialect]) -> None:
         "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
         f"the agent its own memory back. Your memories are safe in {home.memories}."
     )
-    gone = {
-        shell_text.quote(
-            f"{agent} {dialect.event(HookEvent.SESSION_START).name}"
-        ): shell_text.quote(reply)
-        for agent, dialect in sorted(dialects.items())
-        if (reply := dialect.replies.only_notice(notice))
-    }
+    gone = {}
+    for agent, dialect in sorted(dialects.items()):
+        if reply := dialect.replies.only_notice(notice):
+            start = f"{agent} {dialect.event(HookEvent.SESSION_START).name}"
+            gone[shell_text.quote(start)] = shell_text.quote(reply)
     script = render(
         "launcher.sh.j2",
         command=shell_text.join(python_command()),

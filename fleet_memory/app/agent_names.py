@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable
 
-from fleet_memory.adapters.manager import named
+from fleet_memory.adapters.manager import find_by_name
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import SUBAGENT_MARK
 from fleet_memory.core.names import name_key
@@ -18,7 +18,7 @@ def resolve_agents(
     resolved, unknown = [], []
     for each in (part.strip() for text in typed for part in text.split(",") if part.strip()):
         name, mark, subagent = each.partition(SUBAGENT_MARK)
-        if agent := named(runtime.plugins.agents, name):
+        if agent := find_by_name(runtime.plugins.agents, name):
             resolved.append(f"{agent.name}{mark}{subagent}")
         else:
             resolved.append(identities.get(name_key(each), each))

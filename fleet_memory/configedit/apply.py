@@ -5,15 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from fleet_memory.configedit.draft import ConfigDraft, refuse_secret_in_undo
 from fleet_memory.configedit.edits import Append, ConfigFile, Default, Entry, KeyPath, SetKey
-from fleet_memory.configedit.values import (
-    ABSENT,
-    Steps,
-    dotted,
-    require_tables,
-    runs_us,
-    same,
-    shown,
-)
+from fleet_memory.configedit.values import ABSENT, Steps, dotted, runs_us, same, to_json
 from fleet_memory.core.errors import ConfigUnusable
 
 StepKind = Literal["restore", "drop", "drop_item", "prune", "drop_if_alone"]
@@ -28,19 +20,17 @@ class UndoStep(NamedTuple):
 
 
 class Applier:
-    def __init__(
-        self, draft: ConfigDraft, file: ConfigFile, recorded: list[UndoStep] | None
-    ) -> None:
+    def __init__(self, draft: ConfigDraft, file: ConfigFile, saved: list[UndoStep] | None) -> None:
         self._draft = draft
         self._file = file
-        self._steps = {(step.kind, step.path): step for step in recorded or ()}
+        self._steps = {(step.kind, step.path): step for step in saved or ()}
         # Our entries with no record of making them came with the file, from another machine.
-        self.inherited = recorded is None and runs_us(draft.parsed())
+        self.inherited = saved is None and runs_us(draft.parsed())
         self._replaced = self._read_receipt()
 
     def apply(self) -> list[UndoStep]:
         for edit in self._file.edits:
-            require_tables(self._draft.parsed(), edit.path)
+            self._draft.require_tables(edit.path)
             match edit:
                 case SetKey():
                     self._set_key(edit)
@@ -51,7 +41,7 @@ class Applier:
                 case Default():
                     self._default(edit)
         if self._file.receipt and self._replaced:
-            require_tables(self._draft.parsed(), self._file.receipt)
+            self._draft.require_tables(self._file.receipt)
             self._remember(UndoStep("drop", self._file.receipt))
             self._put(self._file.receipt, json.dumps(self._replaced, sort_keys=True))
         return list(self._steps.values())
@@ -85,7 +75,7 @@ class Applier:
             self._remember(UndoStep("drop", edit.path))
         for field, value in edit.fields.items():
             path = (*edit.path, field)
-            require_tables(self._draft.parsed(), path)
+            self._draft.require_tables(path)
             earlier = self._draft.get(path)
             if ("drop", edit.path) in self._steps or same(earlier, value):
                 self._put(path, value)
@@ -95,9 +85,9 @@ class Applier:
 
     def _append(self, edit: Append) -> None:
         items = self._draft.get(edit.path)
-        if items is not ABSENT and not isinstance(items, list):
-            raise ConfigUnusable(f"`{dotted(edit.path)}` should be a list, but is not")
         items = [] if items is ABSENT else items
+        if not isinstance(items, list):
+            raise ConfigUnusable(f"`{dotted(edit.path)}` should be a list, but is not")
         found = find_item(items, edit.item)
         if found is None or self.inherited or runs_us(edit.item):
             self._remember(UndoStep("drop_item", edit.path, edit.item))
@@ -127,7 +117,7 @@ class Applier:
 
     def _replace(self, path: KeyPath, value: Any, earlier: Any) -> None:
         kept = () if earlier is ABSENT else (earlier,)
-        refuse_secret_in_undo(shown(kept), dotted(path))
+        refuse_secret_in_undo(to_json(kept), dotted(path))
         self._remember(UndoStep("restore", path, value, kept))
         self._put(path, value)
 
@@ -144,9 +134,9 @@ class Applier:
         if same(earlier, value):
             return
         self._draft.set(path, value)
-        was = "" if earlier is ABSENT else f" (was {shown(earlier)})"
+        was = "" if earlier is ABSENT else f" (was {to_json(earlier)})"
         refuse_secret_in_undo(was, dotted(path))
-        self._draft.changes.append(f"{'~' if was else '+'} {dotted(path)} = {shown(value)}{was}")
+        self._draft.changes.append(f"{'~' if was else '+'} {dotted(path)} = {to_json(value)}{was}")
 
 
 def find_item(items: list[Any], ours: Any) -> Steps | None:

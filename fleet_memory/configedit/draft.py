@@ -8,7 +8,7 @@ from typing import Any
 
 from fleet_memory.configedit import json_text, jsonc_text, toml_text
 from fleet_memory.configedit.marks import without_block
-from fleet_memory.configedit.values import ABSENT, Steps, lookup, same, without
+from fleet_memory.configedit.values import ABSENT, Steps, dotted, lookup, same, without
 from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError
 from fleet_memory.core.secrets import find_secret
 from fleet_memory.platform import files
@@ -47,10 +47,17 @@ class ConfigDraft:
     def get(self, path: Steps) -> Any:
         return lookup(self.parsed(), path)
 
+    def require_tables(self, path: Steps) -> None:
+        """Refuse a file in which something other than a table stands on the way to `path`."""
+        for depth in range(len(path)):
+            found = self.get(path[:depth])
+            if found is not ABSENT and not isinstance(found, dict):
+                where = f"`{dotted(path[:depth])}`" if depth else "the top level"
+                raise ConfigUnusable(f"{where} should be a table of keys, but is not")
+
     def set(self, path: Steps, value: Any) -> None:
-        self.replace(
-            self._require_only_change(self._syntax.set_value(self.text, path, value), path)
-        )
+        text = self._syntax.set_value(self.text, path, value)
+        self.replace(self._require_only_change(text, path))
         if not same(self.get(path), value):
             raise ConfigUnusable("our edit did not take effect")
 

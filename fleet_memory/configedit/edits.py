@@ -42,6 +42,7 @@ class Default:
 
 
 Edit = SetKey | Entry | Append | Default
+_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ class ConfigFile:
     @property
     def syntax(self) -> str:
         return ".jsonc" if self.has_comments else self.path.suffix
+
+    @property
+    def summary(self) -> str:
+        """The `purpose`, or else what the kinds of its edits are for."""
+        purposes = (_PURPOSES.get(type(each)) for each in self.edits)
+        return self.purpose or ", ".join(filter(None, dict.fromkeys(purposes)))
 
 
 @dataclass(frozen=True)

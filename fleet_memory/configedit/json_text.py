@@ -60,19 +60,15 @@ def delete(text: str, path: Steps) -> str:
 def span_to_delete(text: str, path: Steps) -> tuple[int, int, int, int]:
     """Return where the text to delete starts, where the member starts and ends, and its end."""
     at = _skip(text, 0)
-    for step in path[:-1]:
-        parent = _find(text, at, step)
-        if parent is None:
+    for step in path:
+        if (found := _find(text, at, step)) is None:
             return 0, 0, 0, 0
-        at = parent.value_start
-    members, close = _members(text, at)
-    doomed = _find(text, at, path[-1])
-    if doomed is None:
-        return 0, 0, 0, 0
+        doomed, opening, at = found, at, found.value_start
+    members, close = _members(text, opening)
     if position := members.index(doomed):
         start, end = members[position - 1].end, doomed.end
     else:
-        start, end = (doomed.start, members[1].start) if members[1:] else (at + 1, close)
+        start, end = (doomed.start, members[1].start) if members[1:] else (opening + 1, close)
     return start, doomed.start, doomed.end, end
 
 
@@ -117,8 +113,7 @@ def _insertion(text: str, opening: int, key: str | int, value: Any) -> tuple[int
     outer, newline = margin_at(text, opening), newline_of(text)
     margin = outer + _indent_unit(text)
     closing = "" if "\n" in text[opening:close] else newline + outer
-    added = f"{newline}{margin}{label}{_render(text, value, margin)}{closing}"
-    return opening + 1, added
+    return opening + 1, f"{newline}{margin}{label}{_render(text, value, margin)}{closing}"
 
 
 def margin_at(text: str, at: int) -> str:

@@ -18,9 +18,8 @@ from fleet_memory.core.text import lines_of, newline_of
 
 _PART = r"""(?:[A-Za-z0-9_-]+|"(?:\\.|[^"\\])*"|'[^']*')"""
 _KEY = re.compile(rf"[ \t\[]*({_PART}(?:[ \t]*\.[ \t]*{_PART})*)")
-_COMMENT = re.compile(
-    r'"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\])*"|' r"'''.*?'''|'[^']*'|(#[^\r\n]*)", re.S
-)
+_QUOTED = r'"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\])*"|' r"'''.*?'''|'[^']*'"
+_COMMENT = re.compile(rf"{_QUOTED}|(#[^\r\n]*)", re.S)
 
 
 class _Statement(NamedTuple):
@@ -167,9 +166,7 @@ def render(value: Any) -> str:
     return str(_inline(value).as_string())
 
 
-def _insertions(
-    text: str, statements: list[_Statement], path: tuple[str, ...], value: Any
-) -> Iterator[str]:
+def _insertions(text: str, statements: list[_Statement], path: Steps, value: Any) -> Iterator[str]:
     newline = newline_of(text)
 
     def insert(at: int, lines: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from fleet_memory.configedit.apply import UndoStep, find_item
 from fleet_memory.configedit.draft import ConfigDraft, Splice
 from fleet_memory.configedit.edits import AgentLock
-from fleet_memory.configedit.values import ABSENT, dotted, same, shown, without
+from fleet_memory.configedit.values import ABSENT, dotted, same, to_json, without
 from fleet_memory.core.ids import digest
 
 
@@ -96,4 +96,4 @@ def _restore(draft: ConfigDraft, step: UndoStep) -> None:
         draft.changes.append(f"- {dotted(step.path)}")
     elif not same(step.earlier[0], step.ours):
         draft.set(step.path, step.earlier[0])
-        draft.changes.append(f"~ {dotted(step.path)} = {shown(step.earlier[0])}")
+        draft.changes.append(f"~ {dotted(step.path)} = {to_json(step.earlier[0])}")

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fleet_memory.core.errors import ConfigUnusable
 from fleet_memory.platform.home import LAUNCHER_NAME
 
 Steps = Sequence[str | int]
@@ -14,12 +13,11 @@ PROGRAM_NAME = "fleet-memory"
 
 def lookup(value: Any, path: Steps) -> Any:
     for step in path:
-        if isinstance(value, dict) and step in value:  # noqa: SIM114
-            value = value[step]
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        else:
+        has_key = isinstance(value, dict) and step in value
+        has_item = isinstance(value, list) and isinstance(step, int) and step < len(value)
+        if not (has_key or has_item):
             return ABSENT
+        value = value[step]
     return value
 
 
@@ -27,7 +25,7 @@ def dotted(path: Steps) -> str:
     return ".".join(map(str, path))
 
 
-def shown(value: Any) -> str:
+def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -36,15 +34,6 @@ def same(one: Any, other: Any) -> bool:
     if one is ABSENT or other is ABSENT:
         return one is other
     return _canonical(one) == _canonical(other)
-
-
-def require_tables(data: Any, path: Steps) -> None:
-    """Refuse a file in which something other than a table stands on the way to `path`."""
-    for depth in range(len(path)):
-        found = lookup(data, path[:depth])
-        if found is not ABSENT and not isinstance(found, dict):
-            where = f"`{dotted(path[:depth])}`" if depth else "the top level"
-            raise ConfigUnusable(f"{where} should be a table of keys, but is not")
 
 
 def without(data: Any, paths: Iterable[Steps]) -> Any:

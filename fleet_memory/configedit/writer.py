@@ -10,16 +10,7 @@ from fleet_memory.configedit import marks
 from fleet_memory.configedit.agent_locks import agent_lock
 from fleet_memory.configedit.apply import Applier, UndoStep
 from fleet_memory.configedit.draft import ConfigDraft
-from fleet_memory.configedit.edits import (
-    Append,
-    ConfigFile,
-    Entry,
-    FileEdit,
-    KeyPath,
-    NoteFile,
-    OwnFile,
-    SetKey,
-)
+from fleet_memory.configedit.edits import ConfigFile, FileEdit, KeyPath, NoteFile, OwnFile
 from fleet_memory.configedit.undo import UndoRecord, file_hash, undo
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.platform import files
@@ -28,7 +19,6 @@ from fleet_memory.store.store import Store
 Leftovers = Sequence[tuple[Path, KeyPath]]
 
 _ATTEMPTS = 5
-_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
 
 
 @dataclass(frozen=True)
@@ -76,9 +66,7 @@ class ConfigWriter:
         for record in self._inherited_records(edits):
             self._save(record)
 
-    def preview_undo(
-        self, adopting: Iterable[FileEdit] = (), leftovers: Leftovers = ()
-    ) -> list[FileChange]:
+    def preview_undo(self, adopting: Iterable[FileEdit], leftovers: Leftovers) -> list[FileChange]:
         records = self._inherited_records(adopting) + self._own_records()
         records = [_with_leftovers(record, leftovers) for record in records]
         return [change for record in records for change in self._plan_undo(record)]
@@ -104,23 +92,18 @@ class ConfigWriter:
         return [path for path, data in found.items() if data and not marks.is_unchanged(data)]
 
     def _inherited_records(self, edits: Iterable[FileEdit]) -> list[UndoRecord]:
-        planned = map(self._plan, edits)
-        return [
-            replace(record, hash_after=record.hash_before)
-            for _, record, inherited in planned
-            if inherited
-        ]
+        records = (record for _, record, inherited in map(self._plan, edits) if inherited)
+        return [replace(record, hash_after=record.hash_before) for record in records]
 
     def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
         """Return the change, its undo record, and whether the file had unrecorded edits of ours."""
         target = Path(os.path.realpath(edit.path))
-        suffix = edit.syntax
         with _errors_with_path(edit.path):
             before = files.read_if_present(target)
             saved = self._load(target)
             earlier = saved.as_of(before) if saved else None
-            record = replace(earlier) if earlier else _first_record(target, suffix, before, saved)
-            draft = ConfigDraft(before, suffix)
+            record = replace(earlier or _first_record(target, edit.syntax, before, saved))
+            draft = ConfigDraft(before, edit.syntax)
             if isinstance(edit, ConfigFile):
                 applier = Applier(draft, edit, earlier.steps if earlier else None)
                 record.steps, inherited = applier.apply(), applier.inherited
@@ -145,7 +128,8 @@ class ConfigWriter:
         elif inherited:
             record.splices = None
         changes = draft.changes if after != before else []
-        return FileChange(edit.path, before, after, changes, _purpose(edit)), record, inherited
+        purpose = edit.summary if isinstance(edit, ConfigFile) else edit.purpose
+        return FileChange(edit.path, before, after, changes, purpose), record, inherited
 
     def _plan_undo(self, record: UndoRecord) -> Iterator[FileChange]:
         if set(record.owners) != {self._owner}:
@@ -195,26 +179,14 @@ def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
     return replace(record, steps=[*record.steps, *steps], splices=None) if keys else record
 
 
-def _purpose(edit: FileEdit) -> str:
-    if edit.purpose or not isinstance(edit, ConfigFile):
-        return edit.purpose
-    said = (_PURPOSES.get(type(each)) for each in edit.edits)
-    return ", ".join(filter(None, dict.fromkeys(said)))
-
-
 def _first_record(
     target: Path, suffix: str, before: bytes | None, abandoned: UndoRecord | None
 ) -> UndoRecord:
     missing = [str(folder) for folder in target.parents if not folder.exists()]
-    return UndoRecord(
-        str(target),
-        suffix,
-        splices=[],
-        hash_before=file_hash(before),
-        hash_after=file_hash(before),
-        created=before is None,
-        made_folders=abandoned.made_folders if abandoned else missing,
-    )
+    record = UndoRecord(str(target), suffix, splices=[], created=before is None)
+    record.hash_before = record.hash_after = file_hash(before)
+    record.made_folders = abandoned.made_folders if abandoned else missing
+    return record
 
 
 def _undo_change(path: Path, before: bytes, record: UndoRecord) -> FileChange:
@@ -255,6 +227,5 @@ def _errors_with_path(path: Path) -> Iterator[None]:
     try:
         yield
     except (ConfigUnusable, PermissionError, IsADirectoryError) as error:
-        raise ConfigUnusable(
-            f"{path} was left alone: {describe(error)}. Correct it, then run `fleet-memory retry`."
-        ) from error
+        step = "Correct it, then run `fleet-memory retry`."
+        raise ConfigUnusable(f"{path} was left alone: {describe(error)}. {step}") from error

@@ -53,6 +53,10 @@ class AgentLink:
         with adapter_errors(self.agent):
             return list(self.agent.config_edits(self.profile, self.wiring))
 
+    @property
+    def config_files(self) -> list[ConfigFile]:
+        return [edit for edit in self.edits if isinstance(edit, ConfigFile)]
+
     @cached_property
     def note_stores(self) -> list[NoteStore]:
         with adapter_errors(self.agent):
@@ -64,8 +68,11 @@ class AgentLink:
             path = self.agent.user_memory_file(self.profile)
         return UserFile(self._store, self.agent.name, path) if path else None
 
+    def state(self) -> ProfileState:
+        return ProfileStates(self._store).get(self.agent.name, self.profile)
+
     def preview_edits(self) -> list[FileChange]:
-        return [change for edit in self.edits if (change := self.config.preview(edit)).is_needed]
+        return [change for change in map(self.config.preview, self.edits) if change.is_needed]
 
     def has_unrecorded_entries(self) -> bool:
         """Return whether the agent's config has entries for this home with no undo record.
@@ -73,8 +80,7 @@ class AgentLink:
         They come from another machine, or from before the records were lost.
         """
         with contextlib.suppress(FleetMemoryError, OSError):
-            configs = (edit for edit in self.edits if isinstance(edit, ConfigFile))
-            return any(map(self.config.has_unrecorded_edits, configs))
+            return any(map(self.config.has_unrecorded_edits, self.config_files))
         return False
 
     def leftovers(self) -> Leftovers:
@@ -146,15 +152,9 @@ class AgentLink:
         if only is not None:
             for folder in plan.folders:
                 folder.items = [i for i in folder.items if i.memory and i.memory.id in only]
-        changing = {
-            folder.folder
-            for folder in plan.folders
-            if any(item.status in WRITING for item in folder.items)
-        }
-        kept = [
-            n for n in self.note_stores if os.path.isdir(n.folder) or n.folder.resolve() in changing
-        ]
-        if kept:
+        changing = {f.folder for f in plan.folders if any(i.status in WRITING for i in f.items)}
+        stores = self.note_stores
+        if kept := [n for n in stores if os.path.isdir(n.folder) or n.folder.resolve() in changing]:
             Snapshots(self._store).take(self.agent, kept, "before a write-back")
         try:
             self._exporter(options).apply(plan, progress)
@@ -172,18 +172,15 @@ class AgentLink:
         """Return a notice of the memories the agent loses at `off` that no write-back lists."""
         counts, kind = self._store.records.counts(), ""
         if self.agent.writes_back:
-            counts = {
-                ref: n for ref, n in counts.items() if ref.scope in (Scope.THREAD, Scope.TEAM)
-            }
+            unexportable = (Scope.THREAD, Scope.TEAM)
+            counts = {ref: count for ref, count in counts.items() if ref.scope in unexportable}
             kind = " or ".join(sorted({ref.scope for ref in counts})) + " "
         if not counts:
             return []
         memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
-        way = (
-            f". `fleet-memory export {self.agent.name}` writes them into its own memory"
-            if self.agent.takes_exports
-            else ", as it has no place for them"
-        )
+        way = ", as it has no place for them"
+        if self.agent.takes_exports:
+            way = f". `fleet-memory export {self.agent.name}` writes them into its own memory"
         message = (
             f"{self.agent.title} is not given {memories}{way}. They are kept: "
             "`fleet-memory list --all` shows them, and `fleet-memory on` gives them back."

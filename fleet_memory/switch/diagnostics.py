@@ -35,32 +35,27 @@ def left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator[
         plan = link.importer().plan()
         yield from (item for item in plan.left_for_user() if item.kind not in _TOLD_ONCE)
         if older:
-            yield Attention(
-                "older_sessions",
-                f"{counted(older, f'{link.agent.title} session')} started before `on` and may "
-                "still write native notes. Those are imported when the last one exits.",
-            )
+            sessions = counted(older, f"{link.agent.title} session")
+            message = f"{sessions} started before `on` and may still write native notes."
+            outlook = "Those are imported when the last one exits."
+            yield Attention("older_sessions", f"{message} {outlook}")
         else:
             yield from native_write_attention(link, plan)
         if not (state.is_standalone or state.blocked):
             yield from link.problems() + link.remarks("status")
             if paths := ", ".join(str(change.path) for change in link.preview_edits()):
-                message = (
-                    f"Our entries for {link.agent.title} are missing or out of date, as after an "
-                    f"upgrade ({paths}). `fleet-memory on` mends them."
-                )
-                yield Attention("drift", message)
+                message = f"Our entries for {link.agent.title} are missing or out of date"
+                step = "`fleet-memory on` mends them."
+                yield Attention("drift", f"{message}, as after an upgrade ({paths}). {step}")
     elif not (state.is_pending or state.wanted_on):
         yield from _while_off(link, state)
 
 
 def inherited_attention(link: AgentLink) -> Iterator[Attention]:
     if link.has_unrecorded_entries():
-        yield Attention(
-            "inherited",
-            f"{link.agent.title}'s config has our entries, but was not switched on from this home. "
-            "`fleet-memory on` makes them work, and `fleet-memory off` removes them.",
-        )
+        message = "config has our entries, but was not switched on from this home."
+        step = "`fleet-memory on` makes them work, and `fleet-memory off` removes them."
+        yield Attention("inherited", f"{link.agent.title}'s {message} {step}")
 
 
 def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
@@ -68,15 +63,12 @@ def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
     if state.done and link.agent.writes_back:
         plan = link.plan_write_back(ExportOptions())
         yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
-        yield from (
-            () if state.error else _write_back_attention(link, plan)
-        )  # a failure has its own notice
+        if not state.error:  # a failure has its own notice
+            yield from _write_back_attention(link, plan)
         if link.user_file and link.user_file.is_stale(plan.folders[-1]):
-            yield Attention(
-                "user_file",
-                f"{link.agent.title} still loads user memories that changed or were forgotten. "
-                f"Run `fleet-memory export {state.agent} --user-memories`.",
-            )
+            message = "still loads user memories that changed or were forgotten."
+            step = f"Run `fleet-memory export {state.agent} --user-memories`."
+            yield Attention("user_file", f"{link.agent.title} {message} {step}")
 
 
 def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
@@ -90,11 +82,9 @@ def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
 def _write_back_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
     folders = plan.folders[:-1] if link.user_file else plan.folders  # that has a notice of its own
     if count := sum(item.status in WRITING for folder in folders for item in folder.items):
-        yield Attention(
-            "not_written_back",
-            f"{link.agent.title} is switched off, and its own notes lack "
-            f"{counted(count, 'change')}. Run `fleet-memory export {link.agent.name}`.",
-        )
+        message = f"{link.agent.title} is switched off, and its own notes lack"
+        step = f"Run `fleet-memory export {link.agent.name}`."
+        yield Attention("not_written_back", f"{message} {counted(count, 'change')}. {step}")
 
 
 def _failure(link: AgentLink, state: ProfileState) -> Attention:
@@ -103,9 +93,7 @@ def _failure(link: AgentLink, state: ProfileState) -> Attention:
     if state.wanted_on:
         return Attention("import_failed", f"Switching {title} on failed: {state.error}. {retry}")
     if state.is_pending:
-        message = (
-            f"Switching {title} off failed, so its own memory stays off: {state.error}. {retry} "
-            "`fleet-memory off --force` gives it its memory back regardless."
-        )
-        return Attention("write_back_failed", message)
+        message = f"Switching {title} off failed, so its own memory stays off: {state.error}."
+        way_out = "`fleet-memory off --force` gives it its memory back regardless."
+        return Attention("write_back_failed", f"{message} {retry} {way_out}")
     return Attention("write_back_owed", f"{title} is owed a write-back: {state.error}. {retry}")

@@ -55,10 +55,9 @@ class Switch:
             reachable = os.path.isdir(self._runtime.machine.home)
             self._store.put(meta.UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
-                state = self._states.get(link.agent.name, link.profile)
                 # Taking our entries out again is for `off`, which writes back first.
                 has_entries = {"standalone": False} if link.config.edited_paths() else {}
-                self._states.request(state, link.profile, True, options | has_entries)
+                self._states.request(link.state(), link.profile, True, options | has_entries)
             for state in () if reachable else self._states.all():
                 if state.agent in (names or [state.agent]):
                     self._states.request(state, state.profile, True, options)
@@ -103,13 +102,7 @@ class Switch:
         return [state for state in self.outstanding() if self._is_ready(state)]
 
     def outstanding(self) -> list[ProfileState]:
-        """Return the profiles that have work pending, now or later, and that can be reached."""
-        return [
-            state
-            for state in self._states.all()
-            if (state.is_pending or state.owed or state.late_import)
-            and (not state.is_out_of_reach or (state.is_pending and state.options.get("force")))
-        ]
+        return [state for state in self._states.all() if state.has_work]
 
     def run_pending(self, timeout: float = -1) -> None:
         """Do all the work that is due. One profile's failure stops no other."""
@@ -133,8 +126,7 @@ class Switch:
                     for link in links_to_switch_on(self._runtime, ())[0]:
                         name = link.agent.name
                         if name in (names or [name]) and self._store.switch.desired().allows(name):
-                            state = self._states.get(name, link.profile)
-                            self._states.request(state, link.profile, True, options)
+                            self._states.request(link.state(), link.profile, True, options)
 
     def _is_ready(self, state: ProfileState) -> bool:
         if is_waiting(state.retry_at, RETRY_DELAYS[-1]):
@@ -174,13 +166,10 @@ class Switch:
             if link.user_file:
                 link.user_file.take_back()
         on_since = min(since or clock.now(), clock.now())
-        late_import = bool(had_sessions or link.older_sessions(on_since))
-        self._settle(
-            state,
-            on_since=on_since,
-            late_import=late_import and not state.is_standalone,
-            has_edited=bool(link.config.edited_paths()),
-        )
+        has_sessions = bool(had_sessions or link.older_sessions(on_since))
+        late_import = has_sessions and not state.is_standalone
+        has_edited = bool(link.config.edited_paths())
+        self._settle(state, on_since=on_since, late_import=late_import, has_edited=has_edited)
 
     def _import(self, link: AgentLink, state: ProfileState) -> None:
         self._note(state, "import", link.importer().apply(self._progress(link, state)))
@@ -201,7 +190,6 @@ class Switch:
                 self._restore_config(link, state, owed=True)
             raise
         self._check_still_wanted(state)
-
         self._states.update(state, stranded=held + link.stays_here() + link.remarks("off"))
         self._restore_config(link, state, owed=False)
 
@@ -220,16 +208,12 @@ class Switch:
 
     def _back_off(self, state: ProfileState, error: Exception) -> None:
         log_error(self._runtime.home, f"switching {state.agent}", error)
-        delay = delay_after(state.attempts + 1, RETRY_DELAYS)
+        attempts = state.attempts + 1
+        delay = delay_after(attempts, RETRY_DELAYS)
         with self._store.transaction():
             if self._states.current(state).asked == state.asked:
-                self._states.update(
-                    state,
-                    error=describe(error),
-                    attempts=state.attempts + 1,
-                    retry_at=clock.now() + delay,
-                    progress=[],
-                )
+                retry = {"attempts": attempts, "retry_at": clock.now() + delay}
+                self._states.update(state, error=describe(error), progress=[], **retry)
 
     def _note(self, state: ProfileState, work: str, plan: Plan) -> None:
         self.transfers[state.owner] = plan

@@ -34,11 +34,10 @@ def notify(runtime: Runtime, topic: str, attention: Iterable[Attention]) -> None
 
 def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
     if waiting := sum(plan.counts()[status] for status in (ItemStatus.NEW, ItemStatus.UPDATE)):
-        yield Attention(
-            "native_write",
-            f"{link.agent.title} has {counted(waiting, 'note')} of its own that fleet-memory "
-            f"lacks. `fleet-memory import {link.agent.name}` brings in what is new.",
-        )
+        title, notes = link.agent.title, counted(waiting, "note")
+        message = f"{title} has {notes} of its own that fleet-memory lacks."
+        step = f"`fleet-memory import {link.agent.name}` brings in what is new."
+        yield Attention("native_write", f"{message} {step}")
 
 
 def report_native_writes(runtime: Runtime) -> None:

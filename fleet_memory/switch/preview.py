@@ -67,6 +67,10 @@ class Preview:
     def attention(self) -> list[Attention]:
         return self.general + [item for agent in self.agents for item in agent.attention]
 
+    def add(self, link: AgentLink) -> AgentPreview:
+        self.agents.append(AgentPreview(link.agent.name, link.agent.title, link.profile.root))
+        return self.agents[-1]
+
     def covers(self, newer: Preview) -> bool:
         """Return whether confirming this preview also covers all that `newer` would change."""
         return newer._changes() <= self._changes()
@@ -103,17 +107,13 @@ def links_to_switch_on(
 
 
 def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[ProfileState]:
-    stored = ProfileStates(runtime.store)
-    states = {state.owner: state for state in stored.all()}
-    for name in set(names) - {state.agent for state in states.values()}:
+    states = ProfileStates(runtime.store).all()
+    for name in set(names) - {state.agent for state in states}:
         runtime.plugins.agent(name)
-    leaving = {
-        owner: state
-        for owner, state in states.items()
-        if state.wanted_on or state.is_pending or state.blocked or state.owed
-    }
+    active = (s for s in states if s.wanted_on or s.is_pending or s.blocked or s.owed)
+    leaving = {state.owner: state for state in active}
     for link in links_to_switch_on(runtime, ())[0]:
-        state = stored.get(link.agent.name, link.profile)
+        state = link.state()
         if state.owner not in leaving and link.has_unrecorded_entries():
             leaving[state.owner] = state
     return [state for state in leaving.values() if state.agent in (names or [state.agent])]
@@ -128,9 +128,7 @@ def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False)
     elif not links:
         preview.general.append(Attention("no_agent", "No supported agent is installed here."))
     for link in links:
-        state = ProfileStates(runtime.store).get(link.agent.name, link.profile)
-        entry = AgentPreview(link.agent.name, link.agent.title, link.profile.root)
-        preview.agents.append(entry)
+        state, entry = link.state(), preview.add(link)
         if state.is_out_of_reach:
             entry.attention.append(out_of_reach(link.profile.root))
             continue
@@ -157,8 +155,7 @@ def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) 
     preview = Preview()
     for state in states_to_switch_off(runtime, names):
         link = link_of(runtime, state)
-        entry = AgentPreview(state.agent, link.agent.title, state.profile.root)
-        preview.agents.append(entry)
+        entry = preview.add(link)
         if state.is_out_of_reach:
             entry.attention.append(out_of_reach(link.profile.root, can_force=True))
             continue
@@ -183,10 +180,7 @@ def preview_repair(runtime: Runtime) -> Preview:
         if state.wanted_on and not (state.is_standalone or state.is_out_of_reach):
             with contextlib.suppress(FleetMemoryError):  # the examination names it
                 if files := link.preview_edits():
-                    root = state.profile.root
-                    preview.agents.append(
-                        AgentPreview(state.agent, link.agent.title, root, None, files)
-                    )
+                    preview.add(link).files = files
     return preview
 
 
@@ -204,11 +198,9 @@ def blocked_attention(title: str, turning_on: bool, cause: str) -> Attention:
 
 
 def out_of_reach(folder: Path, can_force: bool = False) -> Attention:
-    message = (
-        f"{folder} is out of reach, so there are no counts. The work is done at the next start"
-    )
+    message = f"{folder} is out of reach, so there are no counts."
     way_out = "; if it is gone for good, run `fleet-memory off --force`" if can_force else ""
-    return Attention("out_of_reach", f"{message}{way_out}.")
+    return Attention("out_of_reach", f"{message} The work is done at the next start{way_out}.")
 
 
 def _about_logging(runtime: Runtime) -> list[str]:

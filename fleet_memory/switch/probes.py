@@ -20,15 +20,12 @@ from fleet_memory.platform.processes import SHELL
 from fleet_memory.switch.agent_link import AgentLink
 
 _TIMEOUT = 20
+_INDEX_CALL = {"name": "memory_index", "_meta": {PROBE_FIELD: True}}
 _HANDSHAKE = (
     {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
     {"method": "notifications/initialized"},
     {"id": 2, "method": "tools/list"},
-    {
-        "id": 3,
-        "method": "tools/call",
-        "params": {"name": "memory_index", "_meta": {PROBE_FIELD: True}},
-    },
+    {"id": 3, "method": "tools/call", "params": _INDEX_CALL},
 )
 
 
@@ -42,10 +39,9 @@ def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iter
     env = {name: value for name, value in env.items() if passed is None or name in passed}
     for file in link.edits:
         if isinstance(file, OwnFile) and runs_us(file.text):  # a plugin, which starts both itself
-            wiring = link.wiring
             try:
-                _probe_server(link, wiring.server_entry, env, folder)
-                _probe_hook(link, wiring.hook_command(HookEvent.SESSION_START), env, folder)
+                _probe_server(link, link.wiring.server_entry, env, folder)
+                _probe_hook(link, link.wiring.hook_command(HookEvent.SESSION_START), env, folder)
             except _Failed as failure:
                 yield f"What {file.path} starts does not work: {failure}."
         if not isinstance(file, ConfigFile):
@@ -89,9 +85,7 @@ def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: P
         raise _Failed("its answer is not one that the agent reads")
 
 
-def _run(
-    link: AgentLink, command: list[str], env: dict[str, str], folder: Path, stdin: str
-) -> list[Any]:
+def _run(link: AgentLink, command: list[str], env: dict[str, str], folder: Path, stdin: str) -> Any:
     if link.agent.expands_variables:
         command = [expand_variables(word, env) for word in command]
     cwd = folder if link.agent.dialect.process.starts_in_project else link.profile.user_home

@@ -66,6 +66,13 @@ class ProfileState:
         return edited or self.profile.is_out_of_reach
 
     @property
+    def has_work(self) -> bool:
+        """Whether work is pending, now or later, and can be done where the profile is."""
+        if not (self.is_pending or self.owed or self.late_import):
+            return False
+        return not self.is_out_of_reach or (self.is_pending and self.options.get("force", False))
+
+    @property
     def phase(self) -> Phase:
         if self.is_pending:
             return Phase.IMPORTING if self.wanted_on else Phase.WRITING_BACK
@@ -101,15 +108,8 @@ class ProfileStates:
         self, state: ProfileState, profile: Profile, on: bool, options: dict[str, bool]
     ) -> None:
         with self._store.transaction():
-            self.update(
-                state,
-                profile=profile,
-                wanted_on=on,
-                options=options,
-                asked=self.current(state).asked + 1,
-                attempts=0,
-                retry_at=0.0,
-            )
+            fresh = {"asked": self.current(state).asked + 1, "attempts": 0, "retry_at": 0.0}
+            self.update(state, profile=profile, wanted_on=on, options=options, **fresh)
 
 
 def _loads(saved: str) -> ProfileState:

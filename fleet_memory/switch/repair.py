@@ -94,9 +94,7 @@ def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
         is_found = projects.remotes(project.id) or any(map(os.path.isdir, folders))
         matters = project.excluded or ScopeRef(Scope.PROJECT, project.id) in counts
         if folders and matters and not is_found:
-            step = "exclude" if project.excluded else f"move {project.id}"
-            message = (
-                f"Since this home moved, the project {project.name} is not at {folders[0]}. "
-                f"If it lives on, run `fleet-memory projects {step} FOLDER`."
-            )
-            yield Attention("project_not_found", message)
+            verb = "exclude" if project.excluded else f"move {project.id}"
+            message = f"Since this home moved, the project {project.name} is not at {folders[0]}."
+            step = f"If it lives on, run `fleet-memory projects {verb} FOLDER`."
+            yield Attention("project_not_found", f"{message} {step}")

@@ -3,21 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from fleet_memory.configedit.edits import Append, ConfigFile
+from fleet_memory.configedit.edits import Append
 from fleet_memory.core import clock
 from fleet_memory.core.errors import Attention
-from fleet_memory.core.memory import (
-    SUBAGENT_MARK,
-    USER_SCOPE,
-    Author,
-    Memory,
-    Scope,
-    ScopeRef,
-    Subagent,
-)
+from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
 from fleet_memory.core.text import counted, tokens_in
 from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
@@ -30,6 +22,8 @@ from fleet_memory.transfer.plan import ItemStatus, Plan
 
 _NAMES_SHOWN = 3
 _ANY = "any project"
+_EVERYONE = (ScopeRef(Scope.USER).key, "")
+"""The key of the audience that user memories have."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +55,8 @@ class SessionStart:
             more = len(self.lost) - _NAMES_SHOWN
             names = ", ".join(self.lost[:_NAMES_SHOWN]) + (f" and {more} more" * (more > 0))
             memories = counted(len(self.lost), "memory", "memories")
-            yield Attention(
-                "no_longer_fits",
-                f"{self.title}: sessions no longer start with {memories} that they had before "
-                f"({names}). {self.remedy}",
-            )
+            message = f"sessions no longer start with {memories} that they had before ({names})."
+            yield Attention("no_longer_fits", f"{self.title}: {message} {self.remedy}")
 
 
 @dataclass
@@ -74,7 +65,8 @@ class _Audience:
 
     project: str
     scope_refs: list[ScopeRef]
-    coming: list[Candidate]
+    subagent: str = ""
+    coming: list[Candidate] = field(default_factory=list)
 
 
 def session_starts(
@@ -88,31 +80,29 @@ def session_starts(
     for scope_ref in store.records.counts():
         project = store.projects.get(scope_ref.owner) if scope_ref.scope is Scope.PROJECT else None
         if project and not project.excluded:
-            audiences[scope_ref.key, ""] = _Audience(project.name, [scope_ref], [])
+            audiences[scope_ref.key, ""] = _Audience(project.name, [scope_ref])
     for scope_ref, subagent in store.records.subagents():
         project = store.projects.get(scope_ref.owner)
-        audiences[scope_ref.key, subagent] = _Audience(
-            project.name if project else _ANY, [scope_ref], []
-        )
+        name = project.name if project else _ANY
+        audiences[scope_ref.key, subagent] = _Audience(name, [scope_ref], subagent)
     everywhere: list[Candidate] = []
-    for key, name, scope_refs, candidate in _incoming_memories(runtime, plans):
-        if key == (USER_SCOPE.key, ""):
+    for owner, audience, candidate in _incoming_memories(runtime, plans):
+        if (key := (owner, audience.subagent)) == _EVERYONE:
             everywhere.append(candidate)
         else:
-            audiences.setdefault(key, _Audience(name, scope_refs, [])).coming.append(candidate)
-    if not any(not subagent for _, subagent in audiences):
-        audiences[USER_SCOPE.key, ""] = _Audience(_ANY, [], [])
-    starts = (
-        _start(runtime, links, each, subagent, [] if subagent else everywhere)
-        for (_, subagent), each in audiences.items()
-    )
+            audiences.setdefault(key, audience).coming.append(candidate)
+    if all(subagent for _, subagent in audiences):
+        audiences[_EVERYONE] = _Audience(_ANY, [])
+    for audience in audiences.values():
+        audience.coming += [] if audience.subagent else everywhere
+    starts = (_start(runtime, links, audience) for audience in audiences.values())
     return sorted((start for start in starts if start.tokens), key=lambda start: -start.tokens)
 
 
 def _incoming_memories(
     runtime: Runtime, plans: Sequence[Plan]
-) -> Iterator[tuple[tuple[str, str], str, list[ScopeRef], Candidate]]:
-    """Yield the memories that imports would make or change, each with its audience."""
+) -> Iterator[tuple[str, _Audience, Candidate]]:
+    """Yield the memories that imports would make or change, each with its owner and audience."""
     for plan in plans:
         for folder in plan.folders:
             for item in folder.items if (target := folder.target) else ():
@@ -125,25 +115,18 @@ def _incoming_memories(
                 project = runtime.store.projects.get(scope_ref.owner)
                 name = default_name(target.checkout) if target.checkout else _ANY
                 name = project.name if project else name
-                now, memory_id = clock.now(), item.memory.id if item.memory else item.key
-                memory = Memory(
-                    memory_id, *content[:7], scope_ref, name, 1, now, now, Author(), item.key
-                )
+                now, id_ = clock.now(), item.memory.id if item.memory else item.key
+                memory = Memory(id_, *content[:7], scope_ref, name, 1, now, now, Author(), item.key)
                 order = rank(content.pinned, content.type, True, entry, now, 0)
                 subagent = Subagent(plan.source, target.notes.subagent)
-                key = (target.identity, subagent.audience if subagent.name else "")
-                yield key, name, target.scope_refs[:1], Candidate(memory, entry, order)
+                readers = subagent.audience if subagent.name else ""
+                audience = _Audience(name, target.scope_refs[:1], readers)
+                yield target.identity, audience, Candidate(memory, entry, order)
 
 
-def _start(
-    runtime: Runtime,
-    links: Sequence[AgentLink],
-    audience: _Audience,
-    subagent: str,
-    everywhere: Sequence[Candidate],
-) -> SessionStart:
+def _start(runtime: Runtime, links: Sequence[AgentLink], audience: _Audience) -> SessionStart:
     store, budget = runtime.store, runtime.settings.index_characters
-    coming = [*audience.coming, *everywhere]
+    coming, subagent = audience.coming, audience.subagent
     # As the agent whose own index it was would see it.
     sources = {c.entry.source for c in coming if c.entry}
     sources |= store.index_entries.sources(audience.scope_refs)
@@ -195,22 +178,19 @@ def _lost(layout: Layout, candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _remedy(link: AgentLink, pool: Pool, budget: int) -> str:
-    fewer = "Unpin or forget what is less needed"
-    if start_limits(link, budget).parts == 1 and start_limits(link, budget).cap < math.inf:
+    fewer, limits = "Unpin or forget what is less needed", start_limits(link, budget)
+    if limits.parts == 1 and limits.cap < math.inf:
         return f"{link.agent.title} takes no more from a hook. {fewer}."
     candidates = list(pool.candidates)
-    budgets = (math.ceil(budget * 1.15**step / 1_000) * 1_000 for step in itertools.count(1))
-    enough = next(
-        each for each in budgets if not _lost(Layout(candidates, pool.total, each), candidates)
-    )
+    sizes = (math.ceil(budget * 1.15**step / 1_000) * 1_000 for step in itertools.count(1))
+    enough = next(n for n in sizes if not _lost(Layout(candidates, pool.total, n), candidates))
     command = f"fleet-memory config set index_characters {enough}"
     return f"{fewer}, or run `{command}` and then `fleet-memory on`."
 
 
 def _start_hooks(link: AgentLink) -> str:
     """Return our session-start hook entries for this agent as text; empty if it has none."""
-    edits = (edit for file in link.edits if isinstance(file, ConfigFile) for edit in file.edits)
-    appended = (edit for edit in edits if isinstance(edit, Append))
+    appended = (e for file in link.config_files for e in file.edits if isinstance(e, Append))
     return "".join(str(e.item) for e in appended if e.path[-1].lower() == "sessionstart")
 
 

@@ -6,7 +6,7 @@ Those commands named `$f` and `$HOME`, so such an agent could run another file, 
 from dataclasses import replace
 
 from fleet_memory.configedit.draft import read_config
-from fleet_memory.configedit.edits import Append, ConfigFile, Entry
+from fleet_memory.configedit.edits import Append, ConfigFile, Edit, Entry
 from fleet_memory.configedit.values import runs_us
 from fleet_memory.core.errors import FAILURES, describe
 from fleet_memory.platform.locks import locked
@@ -30,13 +30,11 @@ def replace_unsafe_commands(runtime: Runtime) -> None:
 
 
 def _update_entries(link: AgentLink) -> None:
-    for file in (each for each in link.edits if isinstance(each, ConfigFile)):
-        present = [
-            edit
-            for edit in file.edits
-            if isinstance(edit, Entry | Append)
-            and runs_us(found := read_config(file.path, *edit.path, has_comments=file.has_comments))
-            and "$f" in str(found)
-        ]
-        if present:
-            link.config.apply(replace(file, edits=present, receipt=()))
+    for file in link.config_files:
+        if unsafe := [edit for edit in file.edits if _is_unsafe(file, edit)]:
+            link.config.apply(replace(file, edits=unsafe, receipt=()))
+
+
+def _is_unsafe(file: ConfigFile, edit: Edit) -> bool:
+    found = read_config(file.path, *edit.path, has_comments=file.has_comments)
+    return isinstance(edit, Entry | Append) and runs_us(found) and "$f" in str(found)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.index_adoption import adopt_index
-from fleet_memory.adapters.notes.folder import passed_over
+from fleet_memory.adapters.notes.folder import describe_skipped
 from fleet_memory.adapters.notes.index_loader import loaded_entries
 from fleet_memory.adapters.notes.records import Note, NoteStore
 from fleet_memory.core.errors import InvalidInput, SecretFound
@@ -236,7 +236,7 @@ class Importer:
 
     def _folder(self, group: Group, items: list[Item]) -> FolderPlan:
         index, target = self.source.index_file, group.target
-        remarks = (target.notes.remark, passed_over(target.folder, index) if index else "")
+        remarks = (target.notes.remark, describe_skipped(target.folder, index) if index else "")
         remark = "; ".join(filter(None, remarks))
         about = (remark, target.is_excluded, target.destination)
         return FolderPlan(target.folder, items, *about, target, group.entries or {})

@@ -51,19 +51,15 @@ class Aside(Source):
                 yield note
 
 
-def _stores(folders: Iterable[Path]) -> list[NoteStore]:
-    found = []
+def _stores(folders: Iterable[Path]) -> Iterator[NoteStore]:
     for folder in sorted(folders):
         if os.path.isdir(folder) and folder.name != _DAILY_LOGS and folder.name[:1] != ".":
             has_account = folder.parent.name == "memory" and folder.parts[-4:-3] == ("u",)
             label = f"{folder.parts[-3]}/{folder.name}" if has_account else ""
-            notes = NoteStore(folder, scope=Scope.USER, label=label)
             if folder.name == "projects":
-                notes = replace(
-                    notes, scope=Scope.PROJECT, only_scope=True, needs_confirmation=True
-                )
-            found.append(notes)
-    return found
+                yield NoteStore(folder, label=label, only_scope=True, needs_confirmation=True)
+            else:
+                yield NoteStore(folder, scope=Scope.USER, label=label)
 
 
 def _sections(page: NoteText) -> Iterator[Note]:

@@ -40,8 +40,6 @@ from fleet_memory_claude.transcript import ClaudeTranscripts
 
 _BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
 """The front matter keys that Claude Code writes for its own bookkeeping."""
-
-
 _COMMAND = """---
 description: Show what this session was given and saved; list, pin, forget or undo
 argument-hint: "[list | pin NAME | forget NAME | undo]"
@@ -72,37 +70,27 @@ class Claude(Agent):
 
     def is_installed(self, machine: Machine) -> bool:
         has_state = os.path.exists(self.profile(machine).details["state_file"])
-        return (
-            bool(machine.folder("CLAUDE_CONFIG_DIR")) or has_state or super().is_installed(machine)
-        )
+        is_moved = machine.folder("CLAUDE_CONFIG_DIR") is not None
+        return is_moved or has_state or super().is_installed(machine)
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         state_file = Path(profile.details["state_file"])
-        server = launching.server_entry(wiring)
-        yield ConfigFile(
-            state_file,
-            [Entry(("mcpServers", wiring.server_name), server)],
-            lock=AgentLock(state_file.with_name(f"{state_file.name}.lock"), "mkdir"),
-        )
+        server = Entry(("mcpServers", wiring.server_name), launching.server_entry(wiring))
+        lock = AgentLock(state_file.with_name(f"{state_file.name}.lock"), "mkdir")
+        yield ConfigFile(state_file, [server], lock)
         yield NoteFile(Path(profile.details["instructions"]), wiring.note)
-        yield OwnFile(
-            profile.root / "commands/fleet-memory.md",
-            _COMMAND + wiring.command_text,
-            "<!-- {} -->",
-            "add the /fleet-memory command",
-        )
-        yield ConfigFile(
-            profile.root / "settings.json",
-            [
-                *(Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS),
-                Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
-                SetKey(("autoMemoryEnabled",), False),
-                # The setting alone loses to any project's setting, and to the shell's variable.
-                SetKey(("env", settings.OFF_VARIABLE), "1"),
-            ],
-            receipt=("env", "FLEET_MEMORY_REPLACED"),
-            purpose="add hooks, allow our tools, turn its own memory off",
-        )
+        command, purpose = _COMMAND + wiring.command_text, "add the /fleet-memory command"
+        yield OwnFile(profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose)
+        edits: list[Append | SetKey] = [
+            *(Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS),
+            Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
+            SetKey(("autoMemoryEnabled",), False),
+            # The setting alone loses to any project's setting, and to the shell's variable.
+            SetKey(("env", settings.OFF_VARIABLE), "1"),
+        ]
+        receipt = ("env", "FLEET_MEMORY_REPLACED")
+        purpose = "add hooks, allow our tools, turn its own memory off"
+        yield ConfigFile(profile.root / "settings.json", edits, receipt=receipt, purpose=purpose)
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         return launching.plan(request)
@@ -115,9 +103,8 @@ class Claude(Agent):
             match read_config(file):
                 case {"pid": int(pid)} as about if is_running(pid, str(about.get("procStart"))):
                     started = about.get("startedAt")
-                    yield LiveSession(
-                        pid, started / 1000 if isinstance(started, int | float) else 0
-                    )
+                    seconds = started / 1000 if isinstance(started, int | float) else 0
+                    yield LiveSession(pid, seconds)
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         folders = list(dict.fromkeys([*folders, *stores.recorded_folders(profile)]))

@@ -6,7 +6,7 @@ from glob import escape
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.helpers import runs_us
+from fleet_memory.adapters.helpers import runs_us, text_at
 from fleet_memory.plugin import transcripts as said
 
 _COMMAND = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
@@ -23,10 +23,8 @@ def invoked_in(text: str, record: Mapping[str, Any]) -> Iterator[said.Event]:
 
     `text` is from a user's message, or from one that Claude Code wrote in their name.
     """
-    folder = str(record.get("cwd") or "")
-    turn = str(
-        record.get("promptId") or record.get("parentUuid" if record.get("isMeta") else "uuid")
-    )
+    folder, id_key = text_at(record, "cwd"), "parentUuid" if record.get("isMeta") else "uuid"
+    turn = str(record.get("promptId") or record.get(id_key))
     if command := _COMMAND.search(text):
         if command[1].startswith("mcp__") or command[1].endswith("(MCP)"):
             yield said.Reading("server", re.split("__|:", command[1].removeprefix("mcp__"))[0])
@@ -38,7 +36,7 @@ def invoked_in(text: str, record: Mapping[str, Any]) -> Iterator[said.Event]:
 
 
 def run_by_a_hook(attachment: Mapping[str, Any]) -> Iterator[said.Event]:
-    command, output = str(attachment.get("command") or ""), str(attachment.get("stdout") or "")
+    command, output = text_at(attachment, "command"), text_at(attachment, "stdout")
     is_printed = attachment.get("hookEvent") in _HEARD_AS_PRINTED and attachment.get("content")
     if (is_printed or "additionalContext" in output) and not runs_us(command):
         is_an_address = command.startswith(("http://", "https://"))
@@ -56,7 +54,7 @@ def definitions_of(invoked: said.Invoked, root: Path) -> list[str]:
         bases += [(root, inside) for inside in ("", *_PLUGINS)]
         files = [f for base, inside in bases for p in patterns for f in base.glob(inside + p)]
     else:
-        files = []
+        return []
     usable = (f for f in files if f.is_file() and f.stat().st_size < _LARGEST_FILE)
     return [file.read_text(errors="replace") for file in usable]
 

@@ -18,16 +18,6 @@ from fleet_memory.plugin import (
 )
 from fleet_memory_claude.settings import OFF_VARIABLE
 
-HOOK_EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUseFailure",
-    "SubagentStop",
-    "Stop",
-    "SessionEnd",
-)
 DIALECT = COMMON_DIALECT._replace(
     context_cap=10_000,
     tools=(
@@ -47,15 +37,14 @@ DIALECT = COMMON_DIALECT._replace(
     mcp=McpClient(question_lines=3, declines_unasked=False, knows_handshake=True),
 )
 _MATCHERS = {"PreToolUse": DIALECT.matcher(), "PostToolUseFailure": DIALECT.matcher("run")}
+_END_EVENTS = ("SubagentStop", "Stop", "SessionEnd")
+HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", *_MATCHERS, *_END_EVENTS)
 _APPEND = "--append-system-prompt"
 
 
 def server_entry(wiring: Wiring) -> dict[str, Any]:
-    return {
-        "type": "stdio",
-        **wiring.server_entry,
-        "alwaysLoad": True,  # else the tools hide behind a search tool
-    }
+    # Without `alwaysLoad`, the tools hide behind a search tool.
+    return {"type": "stdio", **wiring.server_entry, "alwaysLoad": True}
 
 
 def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import json
 
-from fleet_memory.adapters.helpers import run_once
-from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel
+from fleet_memory.adapters.helpers import AgentModel, run_once
+from fleet_memory.plugin import Completion, ModelFailed
 
 _FLAGS = ("-p", "--safe-mode", "--tools", "", "--no-session-persistence", "--output-format", "json")
 # Inherited from a session whose hook started the worker.
@@ -13,19 +13,12 @@ _OF_A_SESSION = (
 )
 
 
-class ClaudeModel(TextModel):
+class ClaudeModel(AgentModel):
     destination = "the provider that your Claude Code uses, on your account"
 
-    def __init__(self, machine: Machine, model: str) -> None:
-        self._machine = machine
-        self._choice = [f"--model={model}"] if model else []
-
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
-        program = self._machine.which("claude")
-        if program is None:
-            raise ModelFailed("`claude` is not on PATH.")
         env = {k: v for k, v in self._machine.env.items() if not k.startswith(_OF_A_SESSION)}
-        command = [str(program), *_FLAGS, *self._choice, f"--system-prompt={instructions}"]
+        command = [self._find("claude"), *_FLAGS, *self._choice, f"--system-prompt={instructions}"]
         try:
             result = json.loads(run_once(command, prompt, env))
             text, usage = str(result["result"]), result.get("usage") or {}

@@ -24,16 +24,11 @@ def instruction_file(machine: Machine, root: Path) -> Path:
     after it.
     """
     home = machine.home
-    muse = [
-        (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse",
-        home / ".local/bin/muse",
-    ]
-    would_hide = (
-        root == home / ".claude"
-        and not os.path.exists(root / "CLAUDE.md")
-        and os.path.exists(home / ".codex/AGENTS.md")
-        and (any(map(os.path.exists, muse)) or machine.which("muse"))
-    )
+    config = machine.folder("XDG_CONFIG_HOME") or home / ".config"
+    muse = (config / "muse", home / ".local/bin/muse")
+    has_muse = any(map(os.path.exists, muse)) or machine.which("muse")
+    would_create = root == home / ".claude" and not os.path.exists(root / "CLAUDE.md")
+    would_hide = would_create and has_muse and os.path.exists(home / ".codex/AGENTS.md")
     return root / ("rules/fleet-memory.md" if would_hide else "CLAUDE.md")
 
 
@@ -42,11 +37,9 @@ def rejections(profile: Profile) -> Iterator[Attention]:
     file = profile.root / "settings.json"
     for keys, expected in _TYPES.items():
         if not isinstance(read_config(file, *keys), expected | None):
-            yield Attention(
-                "rejected",
-                f"Claude Code ignores all of {file}, our entries too, because {'.'.join(keys)} "
-                "has the wrong type. Correct that value.",
-            )
+            cause = f"because {'.'.join(keys)} has the wrong type. Correct that value."
+            message = f"Claude Code ignores all of {file}, our entries too, {cause}"
+            yield Attention("rejected", message)
 
 
 def project_files(profile: Profile, folder: Path) -> list[Path]:
@@ -61,30 +54,22 @@ def memory_directory(profile: Profile, files: Iterable[Path]) -> tuple[Path | No
         value = read_config(file, "autoMemoryDirectory")
         if not isinstance(value, str) or not value:
             continue
-        if value.startswith("~/"):
-            return profile.user_home / value[2:], f"autoMemoryDirectory in {file} names it"
-        if value.startswith("/"):
-            return Path(value), f"autoMemoryDirectory in {file} names it"
+        if value.startswith(("~/", "/")):
+            folder = profile.user_home / value.removeprefix("~/")  # an absolute path stays as it is
+            return folder, f"autoMemoryDirectory in {file} names it"
         return None, f"Claude Code ignores the relative autoMemoryDirectory {value!r} in {file}"
     return None, ""
 
 
 def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
     """Yield a warning for each setting that overrides ours or disables hooks."""
-    user_file = profile.root / "settings.json"
     files = [file for folder in dict.fromkeys(folders) for file in project_files(profile, folder)]
     for file in files:
         value = read_config(file, "env", OFF_VARIABLE)
         if value is not None and str(value).lower() in ("0", "false", "no", "off"):
-            yield Attention(
-                "override",
-                f"{file} sets {OFF_VARIABLE}={value}, which turns Claude Code's own memory back "
-                "on there. Remove that entry.",
-            )
-    for file in (user_file, *files):
+            effect = "which turns Claude Code's own memory back on there. Remove that entry."
+            yield Attention("override", f"{file} sets {OFF_VARIABLE}={value}, {effect}")
+    for file in (profile.root / "settings.json", *files):
         if read_config(file, "disableAllHooks") is True:
-            yield Attention(
-                "hooks_disabled",
-                f"{file} sets disableAllHooks, so sessions start without the memory index. "
-                "Remove that entry.",
-            )
+            message = f"{file} sets disableAllHooks, so sessions start without the memory index."
+            yield Attention("hooks_disabled", f"{message} Remove that entry.")

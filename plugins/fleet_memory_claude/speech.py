@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fleet_memory.adapters.helpers import text_at
 from fleet_memory.plugin import transcripts as said
 
 _TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook|teammate-message"
@@ -31,19 +32,19 @@ def words_in(content: str | list[Any], record: Mapping[str, Any]) -> Iterator[sa
         return
     if record["type"] == "assistant":
         is_stand_in = record["message"].get("model") == "<synthetic>"
-        yield from [said.TurnEnded()] if is_stand_in else _said("assistant", text, record)
+        yield from [said.TurnEnded()] if is_stand_in else _words("assistant", text, record)
     elif _INTERRUPTION.fullmatch(text.strip()):
         yield said.TurnEnded()
     elif _is_typed_by_user(record.get("attachment", record), text):
-        yield from _said("user", _INTERRUPTION.sub("", _without_added(text)), record)
+        yield from _words("user", _INTERRUPTION.sub("", _without_added(text)), record)
 
 
 def questions_in(tool: str, given: Any, record: Mapping[str, Any]) -> Iterator[said.Said]:
     """Yield what the model asks the user through a tool."""
     match given:
         case {"questions": list(asked)} if tool == _QUESTION_TOOL:
-            texts = (str(each.get("question") or "") for each in asked if isinstance(each, dict))
-            yield from _said("assistant", "\n".join(texts), record, "question")
+            texts = (text_at(each, "question") for each in said.objects_in(asked))
+            yield from _words("assistant", "\n".join(texts), record, "question")
 
 
 def answers_in(result: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
@@ -65,21 +66,20 @@ def answers_in(result: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator
             words, tools = _without_added(reason[1]), ".*" if was_rejected else _OWN_TOOLS
         case _:
             return
-    for each in _said("user", words, record, call):
+    for each in _words("user", words, record, call):
         yield said.Said("user", each.text, each.id, each.at, call, tools)
 
 
-def _said(role: Any, text: str, record: Mapping[str, Any], part: str = "") -> Iterator[said.Said]:
+def _words(role: Any, text: str, record: Mapping[str, Any], part: str = "") -> Iterator[said.Said]:
     if text := text.strip():
         identity = f"{uuid} {part}".strip() if (uuid := record.get("uuid")) else ""
-        yield said.Said(role, text, identity, str(record.get("timestamp") or ""))
+        yield said.Said(role, text, identity, text_at(record, "timestamp"))
 
 
 def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
-    blocks = content if isinstance(content, list) else []
-    texts = (b.get("text") for b in blocks if isinstance(b, dict) and b.get("type") == "text")
+    texts = (block.get("text") for block in said.objects_in(content) if block.get("type") == "text")
     return "\n\n".join(each for each in texts if isinstance(each, str))
 
 

@@ -38,9 +38,8 @@ def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
                 yield NoteStore(folder, claimant, problem=f"its name fits {candidates}")
         elif present:
             root = present[0]
-            moved, remark = settings.memory_directory(
-                profile, settings.project_files(profile, root)
-            )
+            files = settings.project_files(profile, root)
+            moved, remark = settings.memory_directory(profile, files)
             if moved or shared:
                 yield NoteStore(moved or shared or folder, root, loaded=True, remark=remark)
             pinned = profile.details.get("project_folder")
@@ -63,9 +62,8 @@ def recorded_folders(profile: Profile) -> list[Path]:
     # A session in a subfolder or worktree has its transcripts apart from the project's notes.
     for project in profile.root.glob("projects/*"):
         paths += _transcript_folders(project, most=1)
-    return [
-        Path(path) for path in dict.fromkeys(paths) if path.startswith("/") and "\0" not in path
-    ]
+    usable = (path for path in paths if path.startswith("/") and "\0" not in path)
+    return list(map(Path, dict.fromkeys(usable)))
 
 
 def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:

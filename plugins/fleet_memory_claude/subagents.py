@@ -64,12 +64,8 @@ def find_stores(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore
         if (folder / ".claude").resolve() != profile.root.resolve()
     }
     # A project's subagent can keep its notes with the user's, too.
-    anywhere = users | {
-        name: front
-        for _, own in projects.values()
-        for name, front in own.items()
-        if front.text("memory") == "user"
-    }
+    fronts = (each for _, own in projects.values() for each in own.items())
+    anywhere = users | {name: front for name, front in fronts if front.text("memory") == "user"}
     for name, loaded in _names(profile.root / _SHARED, anywhere, "user").items():
         notes, remark = profile.root / _SHARED / name, _remark(name, anywhere.get(name))
         yield NoteStore(notes, None, Scope.USER, loaded=loaded, remark=remark, subagent=name)
@@ -134,6 +130,5 @@ def _has_tools(front: FrontMatter) -> bool:
         listed = set(re.findall(r"[\w*-]+", front.written(key)))
         return [bool(listed & {"*", _SERVER, f"{_SERVER}__*", tool}) for tool in _NEEDED]
 
-    return ("tools" not in front or all(lists_needed("tools"))) and not any(
-        lists_needed("disallowedTools")
-    )
+    is_allowed = "tools" not in front or all(lists_needed("tools"))
+    return is_allowed and not any(lists_needed("disallowedTools"))

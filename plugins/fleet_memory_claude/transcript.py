@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.adapters.helpers import text_at
 from fleet_memory.plugin import read_config
 from fleet_memory.plugin import transcripts as said
 from fleet_memory_claude import inlining, speech
@@ -14,13 +15,7 @@ _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SKILL_TOOLS = ("Skill", "SlashCommand")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
-_ATTACHED_FILES = (
-    "file",
-    "directory",
-    "selected_lines_in_ide",
-    "edited_text_file",
-    "nested_memory",
-)
+_ATTACHMENTS = ("file", "directory", "selected_lines_in_ide", "edited_text_file", "nested_memory")
 _SELECTION = re.compile(r"<ide_selection>The user selected the lines [\w ]{1,30} from ([^\n:<]+):")
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
@@ -53,24 +48,22 @@ class ClaudeTranscripts(said.Transcripts):
     def started_by(self, file: Path) -> said.Delegation:
         about = read_config(file.with_suffix(".meta.json"))
         about = about if isinstance(about, dict) else {}
-        return said.Delegation(str(about.get("toolUseId") or ""), str(about.get("agentType") or ""))
+        return said.Delegation(text_at(about, "toolUseId"), text_at(about, "agentType"))
 
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> said.CallFacts:
         kinds = _kinds(env.get("CLAUDE_CODE_ENTRYPOINT"), False)
-        return said.CallFacts(str(meta.get("claudecode/toolUseId") or ""), kinds=kinds)
+        return said.CallFacts(text_at(meta, "claudecode/toolUseId"), kinds=kinds)
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         match record:
             case {"type": "user" | "assistant", "message": {"content": str() | list() as content}}:
                 kinds = _kinds(record.get("entrypoint"), record.get("isSidechain"))
-                yield said.About(
-                    kinds, folder=str(record.get("cwd") or ""), within=str(record.get("sessionId"))
-                )
-                if folder := record.get("cwd"):
-                    yield said.WorkedIn(str(folder), stays=True)
-                blocks = (
-                    [{"type": "text", "text": content}] if isinstance(content, str) else content
-                )
+                folder = text_at(record, "cwd")
+                yield said.About(kinds, folder=folder, within=str(record.get("sessionId")))
+                if folder:
+                    yield said.WorkedIn(folder, stays=True)
+                is_text = isinstance(content, str)
+                blocks = [{"type": "text", "text": content}] if is_text else content
                 yield from speech.words_in(blocks, record)
                 for block in blocks:
                     yield from _of_block(block, record)
@@ -96,8 +89,8 @@ def _of_attachment(attached: Mapping[str, Any], record: Mapping[str, Any]) -> It
         case {"type": "plan_mode" | "plan_mode_exit" as kind}:
             yield said.Planning(kind == "plan_mode")
         case {"type": "mcp_resource"}:
-            yield said.Reading("server", str(attached.get("server") or ""))
-        case {"type": kind} if kind in _ATTACHED_FILES:
+            yield said.Reading("server", text_at(attached, "server"))
+        case {"type": kind} if kind in _ATTACHMENTS:
             yield said.WorkedIn(str(attached.get("filename") or attached.get("path")))
 
 
@@ -115,22 +108,19 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
             yield from _of_tool(call_id, name, given if isinstance(given, dict) else {})
             if name in _SKILL_TOOLS and isinstance(given, dict):
                 skill, _, rest = str(given.get("skill") or given.get("command")).partition(" ")
-                about = (str(record.get("cwd") or ""), str(given.get("args") or rest))
+                about = (text_at(record, "cwd"), str(given.get("args") or rest))
                 yield said.Invoked(skill.lstrip("/"), *about, str(record.get("promptId")))
         case {"type": "server_tool_use", "name": str(name)} if name.startswith("web_"):
             yield said.Reading("host")
         case {"type": "tool_result"}:
+            call_id, has_failed = str(block.get("tool_use_id")), bool(block.get("is_error"))
             match record.get("toolUseResult"):
                 case {"agentId": str(agent_id)}:
-                    yield said.Delegated(str(block.get("tool_use_id")), f"agent-{agent_id}")
+                    yield said.Delegated(call_id, f"agent-{agent_id}")
                 case {"task": {"id": str(number), "subject": str(subject)}}:
                     yield said.Todo(subject, "pending", number)
-            yield said.ToolResult(
-                str(block.get("tool_use_id")),
-                bool(block.get("is_error")),
-                len(str(block.get("content") or "")),
-                speech.text_of(block.get("content")) if block.get("is_error") else "",
-            )
+            output = speech.text_of(block.get("content")) if has_failed else ""
+            yield said.ToolResult(call_id, has_failed, len(text_at(block, "content")), output)
             yield from speech.answers_in(block, record)
         case {"type": "text", "text": str(text)} if record["type"] == "user":
             yield from map(said.Ran, _TYPED_COMMAND.findall(text))
@@ -141,13 +131,13 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
 def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said.Event]:
     yield from said.paths_given(name, given) if "fleetmem" not in name else ()
     if name in ("WebFetch", "WebSearch"):
-        yield said.Reading("host", str(given.get("url") or ""))
+        yield said.Reading("host", text_at(given, "url"))
     elif name in _SUBAGENT_TOOLS:
         yield said.Reading("subagent", call_id)
         if isinstance(agent_id := given.get("to"), str):
             yield said.Delegated(call_id, f"agent-{agent_id}")
     elif name in _SHELL_TOOLS:
-        yield said.Ran(str(given.get("command") or ""))
+        yield said.Ran(text_at(given, "command"))
     elif name in _PLAN_TOOLS:
         yield said.Planning(_PLAN_TOOLS[name], call_id)
         yield from [said.Planned(text=str(given["plan"]))] if given.get("plan") else []
@@ -162,4 +152,4 @@ def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said
     elif name.startswith("mcp__"):
         yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
     elif "McpResource" in name:
-        yield said.Reading("server", str(given.get("server") or ""))
+        yield said.Reading("server", text_at(given, "server"))

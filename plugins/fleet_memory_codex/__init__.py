@@ -58,28 +58,24 @@ class Codex(Agent):
         return bool(machine.folder("CODEX_HOME")) or super().is_installed(machine)
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        yield ConfigFile(
-            profile.root / "hooks.json",
-            [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS],
-        )
+        hooks = [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS]
+        yield ConfigFile(profile.root / "hooks.json", hooks)
         yield NoteFile(settings.instruction_file(profile), wiring.note)
         skill, purpose = profile.root / "skills/fleet-memory", "add the $fleet-memory command"
         yield OwnFile(skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose)
         yield OwnFile(skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model")
         server = ("mcp_servers", wiring.server_name)
-        yield ConfigFile(
-            profile.root / "config.toml",
-            [
-                Entry(server, launching.server_entry(wiring)),
-                SetKey(("features", "memories"), False),
-                SetKey(("features", "memory_tool"), False, only_if_present=True),
-                # These two hold even where a project or profile enables the feature again.
-                SetKey(("memories", "use_memories"), False),
-                SetKey(("memories", "generate_memories"), False),
-            ],
-            receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
-            purpose="add the memory server, turn its own memory off",
-        )
+        edits: list[Entry | SetKey] = [
+            Entry(server, launching.server_entry(wiring)),
+            SetKey(("features", "memories"), False),
+            SetKey(("features", "memory_tool"), False, only_if_present=True),
+            # These two hold even where a project or profile enables the feature again.
+            SetKey(("memories", "use_memories"), False),
+            SetKey(("memories", "generate_memories"), False),
+        ]
+        receipt = (*server, "env", "FLEET_MEMORY_REPLACED")
+        purpose = "add the memory server, turn its own memory off"
+        yield ConfigFile(profile.root / "config.toml", edits, receipt=receipt, purpose=purpose)
 
     def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
         config = profile.root / "config.toml"
@@ -116,11 +112,9 @@ class Codex(Agent):
             return
         folder = profile.root / "memories"
         if folder.is_dir() or read_config(profile.root / "config.toml", "features", "memories"):
-            yield Attention(
-                "stays_behind",
-                f"Codex's own memories stay behind in {folder}, untouched. "
-                "`fleet-memory import codex` brings them in.",
-            )
+            message = f"Codex's own memories stay behind in {folder}, untouched."
+            step = "`fleet-memory import codex` brings them in."
+            yield Attention("stays_behind", f"{message} {step}")
         if (summary := folder / "memory_summary.md").is_file():
             yield Attention(
                 "stays_behind",
@@ -130,18 +124,11 @@ class Codex(Agent):
             )
         file = profile.root / "hooks.json"
         present = [event for event in HOOK_EVENTS if runs_us(read_config(file, "hooks", event))]
-        if not present:
-            yield Attention(
-                "hook_trust",
-                "Codex will ask once whether to trust our hooks. Until you do, it has the memory "
-                "tools but no index.",
-            )
-        elif len(present) < len(HOOK_EVENTS):
-            yield Attention(
-                "hook_trust",
-                "Our hooks change, so Codex will ask again whether to trust them. Until you do, "
-                "it has the memory tools but no index.",
-            )
+        if len(present) < len(HOOK_EVENTS):
+            first = "Codex will ask once whether to trust our hooks."
+            again = "Our hooks change, so Codex will ask again whether to trust them."
+            meanwhile = "Until you do, it has the memory tools but no index."
+            yield Attention("hook_trust", f"{again if present else first} {meanwhile}")
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         yield from settings.rejections(profile)

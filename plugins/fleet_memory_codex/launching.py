@@ -21,15 +21,6 @@ from fleet_memory.plugin import (
     read_config,
 )
 
-HOOK_EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "Stop",
-    "SessionEnd",
-)
 DIALECT = COMMON_DIALECT._replace(
     context_cap=10_000,
     tools=(Tool("Bash", "run", ("command",)), Tool("apply_patch", "patch", ("command",))),
@@ -46,6 +37,8 @@ DIALECT = COMMON_DIALECT._replace(
     mcp=McpClient(knows_handshake=True),
 )
 _MATCHERS = {"PreToolUse": {"matcher": "Bash|apply_patch"}, "PostToolUse": {"matcher": "Bash"}}
+_START_EVENTS = ("SessionStart", "SubagentStart")
+HOOK_EVENTS = (*_START_EVENTS, "UserPromptSubmit", *_MATCHERS, "Stop", "SessionEnd")
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 
@@ -60,7 +53,7 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
 
 def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
     (hook,) = wiring.hook_group(event)["hooks"]
-    if event in ("SessionStart", "SubagentStart"):
+    if event in _START_EVENTS:
         # Our budget holds instead of Codex's, which would cut the middle out.
         hook |= {"command": f"{hook['command']} --uncapped", "additionalContextLimit": 0}
     return _MATCHERS.get(event, {}) | {"hooks": [hook]}
@@ -70,16 +63,14 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     wiring, users = request.wiring, _users_overrides(request)
     server = f"mcp_servers.{wiring.server_name}"
     entry = {f"{server}.{key}": value for key, value in server_entry(wiring).items()}
-    limit = _limit(request, entry)
     if not request.standalone:
         is_named = request.has_identity or request.must_be_known
         ours = {f"{server}.args": wiring.server_args} if is_named else {}
-        return _plan_with(request, ours, limit)
+        return _plan_with(request, ours, entry)
     prompt = f"{wiring.note}\n{request.index}".strip()
     # Codex skips hooks that the user has not trusted, so the server gives the index.
     index_file = f"--index-file={request.files_folder / request.prompt_file}"
     entry[f"{server}.args"] = [*wiring.server_args, index_file]
-    limit = _limit(request, entry)
     config = request.profile.root / "config.toml"
     given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
     settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
@@ -89,14 +80,13 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     settings = {key: value for key, value in settings.items() if key not in users}
     settings[_INSTRUCTIONS] = f"{given}\n\n{wiring.note}".strip()
     limits = ["hooks that you have not trusted (its server gives the index instead)"]
-    planned = replace(_plan_with(request, settings, limit), system_prompt=prompt, limits=limits)
+    planned = replace(_plan_with(request, settings, entry), system_prompt=prompt, limits=limits)
     return replace(planned, files={request.prompt_file: request.index})
 
 
-def _plan_with(
-    request: LaunchRequest, settings: dict[str, Any], limit: dict[str, Any] | None
-) -> LaunchPlan:
-    settings = settings | (limit or {})
+def _plan_with(request: LaunchRequest, ours: dict[str, Any], entry: dict[str, Any]) -> LaunchPlan:
+    limit = _limit(request, entry)
+    settings = ours | (limit or {})
     # With an override Codex does without its shared daemon, so the hooks get our variables.
     env = request.wiring.launch_env if settings else {}
     return LaunchPlan(_with_overrides(request, settings), env, enforces_access=limit is not None)
@@ -129,9 +119,8 @@ def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:
         if word in ("-c", "--config") and position + 1 < len(args):
             found.append((args[position + 1], position + 2))
         elif word.startswith(("--config=", "-c")) and "=" in word:
-            found.append(
-                (word.removeprefix("--config").removeprefix("-c").lstrip("="), position + 1)
-            )
+            setting = word.removeprefix("--config").removeprefix("-c").lstrip("=")
+            found.append((setting, position + 1))
     return found
 
 
@@ -149,7 +138,6 @@ def _users_overrides(request: LaunchRequest) -> dict[str, Any]:
 def _with_overrides(request: LaunchRequest, settings: dict[str, Any]) -> list[str]:
     """Return the arguments with our overrides after the user's last, so on the same subcommand."""
     at = max((end for _, end in _override_spans(request)), default=0)
-    ours = [
-        word for key, value in settings.items() for word in ("-c", f"{key}={toml_value(value)}")
-    ]
+    written = (f"{key}={toml_value(value)}" for key, value in settings.items())
+    ours = [word for setting in written for word in ("-c", setting)]
     return [*request.args[:at], *ours, *request.args[at:]]

@@ -46,9 +46,7 @@ def read(store: NoteStore) -> Iterator[Note]:
     root, handbook = store.folder, store.folder / "MEMORY.md"
     if os.path.lexists(handbook):
         yield from _task_groups(read_text(root, handbook, _LARGEST), store.user_home)
-    elif others := sorted(
-        path.name for path in root.glob("[!.]*") if path.name != "extensions" and _has_text(path)
-    ):
+    elif others := sorted(path.name for path in root.glob("[!.]*") if _is_unknown(path)):
         listed = ", ".join(others[:5])
         yield Note.invalid(root, f"Unknown layout: there is no MEMORY.md beside {listed}.")
     if not (root / _AD_HOC).resolve().is_relative_to(root):
@@ -56,9 +54,8 @@ def read(store: NoteStore) -> Iterator[Note]:
         return
     for file in read_texts(root / _AD_HOC):
         note = without_properties(file.as_note(), ["applies_to"])
-        if note.content.name == file.path.stem and name_key(
-            slug := _TIMESTAMP.sub("", file.path.stem)
-        ):
+        slug = _TIMESTAMP.sub("", file.path.stem)
+        if note.content.name == file.path.stem and name_key(slug):
             note = replace(note, content=note.content._replace(name=slug))
         yield replace(note, working_copy=_project(file.text, store.user_home))
 
@@ -129,5 +126,6 @@ def _project(text: str, home: Path | None) -> Path | None:
     return None if (home or Path("/")).resolve().is_relative_to(folder.resolve()) else folder
 
 
-def _has_text(path: Path) -> bool:
-    return os.path.isfile(path) or (os.path.isdir(path) and any(path.glob("*")))
+def _is_unknown(path: Path) -> bool:
+    has_text = os.path.isfile(path) or (os.path.isdir(path) and any(path.glob("*")))
+    return has_text and path.name != "extensions"

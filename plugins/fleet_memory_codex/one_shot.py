@@ -5,39 +5,22 @@ import json
 import tempfile
 from typing import Any
 
-from fleet_memory.adapters.helpers import run_once, toml_value
-from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel, read_config
+from fleet_memory.adapters.helpers import AgentModel, run_once, toml_value
+from fleet_memory.plugin import Completion, ModelFailed, read_config
 
 _FLAGS = ("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json")
 _FEATURES_OFF = (
-    "hooks",
-    "memories",
-    "shell_tool",
-    "multi_agent",
-    "apps",
-    "plugins",
-    "view_image",
-    "multi_agent_v2",
-    "code_mode",
-    "goals",
-    "image_generation",
-    "browser_use",
-    "computer_use",
+    *("hooks", "memories", "shell_tool", "multi_agent", "apps", "plugins", "view_image"),
+    *("multi_agent_v2", "code_mode", "goals", "image_generation", "browser_use", "computer_use"),
 )
 _GIVING_TOOLS = ("apply_patch_tool_type", "tool_mode", "multi_agent_version")
 
 
-class CodexModel(TextModel):
+class CodexModel(AgentModel):
     destination = "the provider that your Codex uses, on your account, with your AGENTS.md"
 
-    def __init__(self, machine: Machine, model: str) -> None:
-        self._machine = machine
-        self._choice = [f"--model={model}"] if model else []
-
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
-        program = self._machine.which("codex")
-        if program is None:
-            raise ModelFailed("`codex` is not on PATH.")
+        program = self._find("codex")
         root = self._machine.folder("CODEX_HOME") or self._machine.home / ".codex"
         servers = read_config(root / "config.toml", "mcp_servers")
         names = servers if isinstance(servers, dict) else ()
@@ -46,26 +29,25 @@ class CodexModel(TextModel):
         off = {name: {"enabled": False} for name in names}
         settings += ['web_search="disabled"', f"mcp_servers={toml_value(off)}"]
         with tempfile.NamedTemporaryFile("w", prefix="fleet-memory-", suffix=".json") as catalog:
-            json.dump(self._models_without_tools(str(program)), catalog)
+            json.dump(self._models_without_tools(program), catalog)
             catalog.flush()
             settings.append(f"model_catalog_json={toml_value(catalog.name)}")
             overrides = [word for setting in settings for word in ("-c", setting)]
-            command = [str(program), *_FLAGS, *overrides, *self._choice, "-"]
+            command = [program, *_FLAGS, *overrides, *self._choice, "-"]
             return _completion(run_once(command, f"{instructions}\n\n{prompt}", self._machine.env))
 
     def _models_without_tools(self, program: str) -> dict[str, Any]:
         """Return Codex's model catalog without the entries' tools, which no setting turns off."""
         try:
             models = json.loads(run_once([program, "debug", "models"], "", self._machine.env))
-            return {
-                "models": [
-                    {key: value for key, value in model.items() if key not in _GIVING_TOOLS}
-                    | {"experimental_supported_tools": [], "supports_search_tool": False}
-                    for model in models["models"]
-                ]
-            }
+            return {"models": list(map(_without_tools, models["models"]))}
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelFailed("This Codex does not list its models. Upgrade it.") from None
+
+
+def _without_tools(model: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in model.items() if key not in _GIVING_TOOLS}
+    return kept | {"experimental_supported_tools": [], "supports_search_tool": False}
 
 
 def _completion(output: str) -> Completion:

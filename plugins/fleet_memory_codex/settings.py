@@ -45,25 +45,19 @@ def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
     for file in stronger:
         enabled = [".".join(keys) for keys in _MEMORY_KEYS if read_config(file, *keys) is True]
         if enabled and file != user_file:
-            yield Attention(
-                "override",
-                f"{file} sets {' and '.join(enabled)} = true, which overrides our switch for "
-                "Codex's own memory wherever that file applies. Remove that entry.",
-            )
+            cause = f"{file} sets {' and '.join(enabled)} = true"
+            effect = "overrides our switch for Codex's own memory wherever that file applies"
+            yield Attention("override", f"{cause}, which {effect}. Remove that entry.")
     if any(read_config(user_file, "features", flag) is False for flag in ("hooks", "codex_hooks")):
-        yield Attention(
-            "hooks_disabled",
-            f"{user_file} turns hooks off, so Codex's sessions start without the memory index. "
-            "Remove that entry from [features].",
-        )
+        effect = "so Codex's sessions start without the memory index."
+        step = "Remove that entry from [features]."
+        yield Attention("hooks_disabled", f"{user_file} turns hooks off, {effect} {step}")
 
 
 def trust_in_our_hooks(profile: Profile) -> Iterator[str]:
     """Yield the keys under `hooks.state` that are about our hooks: `FILE:EVENT:GROUP:INDEX`."""
-    file, state = (
-        profile.root / "hooks.json",
-        read_config(profile.root / "config.toml", "hooks", "state"),
-    )
+    file = profile.root / "hooks.json"
+    state = read_config(profile.root / "config.toml", "hooks", "state")
     for key in state if isinstance(state, dict) else ():
         found = re.fullmatch(r"([^\0]*):(\w+):(\d{1,4}):(\d{1,4})", key)
         if found and os.path.realpath(found[1]) == os.path.realpath(file):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
 
+from fleet_memory.adapters.helpers import text_at
 from fleet_memory.plugin import transcripts as said
 
 _FOLDERS = ("sessions/*/*/*", "archived_sessions")
@@ -17,6 +18,7 @@ _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _FOLDER_ARGUMENT = re.compile(r"""\bworkdir["']?\s*:\s*(["'`])([^"'`\n]{1,1000})\1""")
 _BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
+_MESSAGE_KINDS = ("user_message", "agent_message")
 _REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
 _SELECTED_FILE = re.compile(r"(?m)^## [^\n:]{1,200}: ([^\s/]*/[^\n]*)$")
 """A file in the context that an editor puts before the request."""
@@ -46,30 +48,28 @@ class CodexTranscripts(said.Transcripts):
         # A call from a script is not in the rollout until it ends, but the script is.
         call_id = meta.get("itemId") or meta.get("callId") or ""
         is_reviewed = isinstance(turn, dict) and bool(turn.get("auto_review_enabled"))
-        thread = str(meta.get("threadId") or "")
+        thread = text_at(meta, "threadId")
         return said.CallFacts(str(call_id), thread, tuple(kinds), model_may_answer=is_reviewed)
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
-        match record:
-            case {"type": "session_meta", "payload": dict(about)}:
+        at = text_at(record, "timestamp")
+        match record.get("type"), record.get("payload"):
+            case "session_meta", dict(about):
                 yield _about(about)
-            case {"type": "event_msg", "payload": {"type": "task_started"} as turn}:
+            case "event_msg", {"type": "task_started", **turn}:
                 yield said.Turn(str(turn.get("turn_id")))
                 yield said.Planning(turn.get("collaboration_mode_kind") == "plan")
-            case {"type": "event_msg", "payload": {"type": "item_completed", "item": dict(item)}}:
-                yield from _of_completed(item, str(record.get("timestamp") or ""))
-            case {
-                "type": "event_msg",
-                "payload": {"type": "user_message" | "agent_message" as kind, "message": str(text)},
-            }:
-                yield _said(kind.partition("_")[0], text, "", str(record.get("timestamp")))
+            case "event_msg", {"type": "item_completed", "item": dict(item)}:
+                yield from _of_completed(item, at)
+            case "event_msg", {"type": kind, "message": str(text)} if kind in _MESSAGE_KINDS:
+                yield _message(kind.partition("_")[0], text, "", str(record.get("timestamp")))
                 yield from map(said.WorkedIn, _SELECTED_FILE.findall(text))
-            case {"type": "event_msg", "payload": {"type": "turn_aborted" | "task_complete"}}:
+            case "event_msg", {"type": "turn_aborted" | "task_complete"}:
                 yield said.TurnEnded()
-            case {"type": "turn_context", "payload": {"cwd": str(folder)}}:
+            case "turn_context", {"cwd": str(folder)}:
                 yield said.WorkedIn(folder, stays=True)
-            case {"type": "response_item", "payload": dict(item)}:
-                yield from _questions_in(item, str(record.get("timestamp") or ""))
+            case "response_item", dict(item):
+                yield from _questions_in(item, at)
                 yield from _of_item(item)
 
 
@@ -94,16 +94,15 @@ def _rollouts(root: Path, pattern: str) -> list[said.Transcript]:
 
 def _about(meta: Mapping[str, Any]) -> said.About:
     is_unattended = meta.get("thread_source") not in (None, "user", "subagent")
-    kinds: list[said.SessionKind] = (
-        ["headless"] if meta.get("source") == "exec" or is_unattended else []
-    )
+    is_headless = meta.get("source") == "exec" or is_unattended
+    kinds: list[said.SessionKind] = ["headless"] if is_headless else []
     is_subagent = meta.get("thread_source") == "subagent" or meta.get("parent_thread_id")
     kinds += ["subagent"] if is_subagent else ["fork"] if meta.get("forked_from_id") else []
     parent = meta.get("parent_thread_id") or meta.get("forked_from_id") or ""
-    return said.About(tuple(kinds), str(parent), str(meta.get("cwd") or ""))
+    return said.About(tuple(kinds), str(parent), text_at(meta, "cwd"))
 
 
-def _said(speaker: str, text: str, identity: str, at: str) -> said.Said:
+def _message(speaker: str, text: str, identity: str, at: str) -> said.Said:
     """Return a message as an event, without the context that was added to a user's request.
 
     An editor puts its context before the request, and older versions log theirs as a message.
@@ -121,18 +120,15 @@ def _questions_in(item: Mapping[str, Any], at: str) -> Iterator[said.Said]:
     if item.get("name") == _QUESTION_TOOL:
         match _json_or_none(item.get("arguments")):
             case {"questions": list(asked)}:
-                texts = (str(each.get("question")) for each in asked if isinstance(each, dict))
+                texts = (str(each.get("question")) for each in said.objects_in(asked))
                 yield said.Said("assistant", "\n".join(texts), f"{call} question", at)
     elif isinstance(output := item.get("output"), str) and output.startswith('{"answers"'):
         match _json_or_none(output):
             case {"answers": dict(answers)}:
                 given = (each.get("answers") for each in answers.values() if isinstance(each, dict))
-                lines = (
-                    str(one).removeprefix("user_note: ") for each in given for one in each or ()
-                )
-                yield said.Said(
-                    "user", "\n".join(lines), f"{call} answer", at, call, _QUESTION_TOOL
-                )
+                lines = (str(line) for each in given for line in each or ())
+                text = "\n".join(line.removeprefix("user_note: ") for line in lines)
+                yield said.Said("user", text, f"{call} answer", at, call, _QUESTION_TOOL)
 
 
 def _json_or_none(text: Any) -> Any:
@@ -149,15 +145,15 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
     """
     match item:
         case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(parts)}:
-            texts = (part.get("text") for part in parts if isinstance(part, dict))
+            texts = (part.get("text") for part in said.objects_in(parts))
             text = "\n\n".join(each for each in texts if isinstance(each, str))
-            yield _said(kind.removesuffix("Message").lower(), text, str(item.get("id") or ""), at)
+            yield _message(kind.removesuffix("Message").lower(), text, text_at(item, "id"), at)
             yield from said.paths_given("", parts)
             yield from map(said.WorkedIn, _SELECTED_FILE.findall(text))
         case {"type": "CommandExecution", "command": list(words)}:
-            folder = unquote(str(item.get("cwd") or "").removeprefix("file://"))
+            folder = unquote(text_at(item, "cwd").removeprefix("file://"))
             yield said.Ran(shlex.join(map(str, words)), folder)
-            output = str(item.get("aggregated_output") or "")
+            output = text_at(item, "aggregated_output")
             yield said.ToolResult(str(item.get("id")), bool(item.get("exit_code")), output=output)
         case {"type": "FileChange", "changes": dict(changes), "status": "completed"}:
             yield from map(said.Edited, changes)
@@ -166,7 +162,7 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
         case {"type": "McpToolCall"}:
             if item.get("status") == "failed":
                 yield said.ToolResult(str(item.get("id")), failed=True)
-            yield said.Reading("server", str(item.get("server") or ""))
+            yield said.Reading("server", text_at(item, "server"))
             if item.get("server") != "fleetmem":
                 yield from said.paths_given(str(item.get("tool")), item.get("arguments"))
         case {"type": "SubAgentActivity", "agent_path": str(path), "agent_thread_id": str(thread)}:
@@ -178,19 +174,14 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
 def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
     match item:
         case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
-            namespace = str(item.get("namespace") or "")
-            yield said.ToolUse(
-                str(item.get("id") or item.get("call_id")), name, str(item.get("call_id"))
-            )
+            namespace, call_id = text_at(item, "namespace"), str(item.get("call_id"))
+            yield said.ToolUse(text_at(item, "id") or call_id, name, call_id)
             patch = str(item.get("input") or item.get("arguments") or "")
             yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
             if "fleetmem" not in namespace + name:
                 yield from said.paths_given(name, _json_or_none(item.get("arguments")))
             if name == "apply_patch":
-                yield from (
-                    said.Edited(each, str(item.get("call_id")))
-                    for each in _PATCHED_FILE.findall(patch)
-                )
+                yield from (said.Edited(path, call_id) for path in _PATCHED_FILE.findall(patch))
             if namespace.startswith("mcp__"):
                 yield said.Reading("server", namespace.removeprefix("mcp__").rstrip("_"))
             elif name.startswith("mcp__"):
@@ -201,7 +192,7 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             elif namespace == "web" or name == "read_mcp_resource":
                 yield said.Reading("host" if namespace == "web" else "server")
             elif name == "exec":
-                yield from _of_script(str(item.get("input") or ""))
+                yield from _of_script(text_at(item, "input"))
             else:
                 yield from _of_arguments(item.get("arguments"))
         case {"type": "function_call_output" | "custom_tool_call_output"}:
@@ -224,10 +215,8 @@ def _of_script(script: str) -> Iterator[said.Event]:
     yield from map(said.WorkedIn, folders)
     if "update_plan" in script:
         items = re.findall(_SCRIPTED_STEP, script.rpartition("update_plan")[2], re.DOTALL)
-        yield said.todos_in(
-            [{key: text for key, _, text in re.findall(_STEP_FIELD, each)} for each in items],
-            "step",
-        )
+        steps = [{key: text for key, _, text in re.findall(_STEP_FIELD, each)} for each in items]
+        yield said.todos_in(steps, "step")
     if _SCRIPTED_WEB.search(script):
         yield said.Reading("host")
 

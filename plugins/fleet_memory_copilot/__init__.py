@@ -49,6 +49,9 @@ _FIELDS: Fields = {
     "input": ["toolArgs"],
     "output": [("toolResult", "textResultForLlm")],
 }
+_REFUSAL = Verdict(
+    reason_path=("permissionDecisionReason",), mark_path=("permissionDecision",), mark="deny"
+)
 _DIALECT = Dialect(
     context_path=("additionalContext",),
     events=_EVENTS,
@@ -68,19 +71,13 @@ _DIALECT = Dialect(
     pid_variable=HOOK_PARENT,
     shell_variable="COPILOT_CLI",
     reports_calls=True,
-    replies=Replies(
-        refusal=Verdict(
-            reason_path=("permissionDecisionReason",),
-            mark_path=("permissionDecision",),
-            mark="deny",
-        ),
-        forgets_start_text=True,
-        skips_empty_prompts=True,
-    ),
+    replies=Replies(refusal=_REFUSAL, forgets_start_text=True, skips_empty_prompts=True),
     failures=Failures(in_output=r"exit code -?[1-9]\d*>\s*$"),
     process=Process(headless_arguments=("-p", "--prompt"), editor_arguments=("--acp",)),
 )
 _TEXT = r"'((?:[^']|'')*)'"
+_INSERT = r"(?is)insert\b[\w\s]{0,40}\btodos\s*\(([^()]*)\)\s*values((?:'[^']*'|[^;'])*)"
+_UPDATE = r"(?is)update\s+todos\b(?>[^;]{0,1000}?status\s*=\s*'(\w+)')[^;]{0,1000}?where([^;]*)"
 _MATCHERS = {"preToolUse": _DIALECT.matcher(), "postToolUse": _DIALECT.matcher("run")}
 _INSTRUCTIONS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 _NOTE = "fleet-memory.instructions.md"
@@ -88,10 +85,8 @@ _NOTE = "fleet-memory.instructions.md"
 
 class CopilotTranscripts(said.Transcripts):
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
-        return [
-            said.Transcript(file, file.parent.name)
-            for file in root.glob("session-state/*/events.jsonl")
-        ]
+        for file in root.glob("session-state/*/events.jsonl"):
+            yield said.Transcript(file, file.parent.name)
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         return root.glob(f"session-state/{session}/events.jsonl")
@@ -123,20 +118,12 @@ class CopilotTranscripts(said.Transcripts):
 
 def _todos_in(query: str) -> Iterator[said.Todo]:
     """Yield the changes to Copilot's to-do list, which its model keeps by SQL in a table."""
-    for columns, rows in re.findall(
-        r"(?is)insert\b[\w\s]{0,40}\btodos\s*\(([^()]*)\)\s*values((?:'[^']*'|[^;'])*)", query
-    ):
+    for columns, rows in re.findall(_INSERT, query):
         for row in re.findall(r"\(((?:'[^']*'|[^()']|\([^()]{0,40}\))*+)\)", rows):
             values = dict(zip(re.findall(r"\w+", columns), re.findall(_TEXT, row), strict=False))
-            yield said.Todo(
-                values.get("title", "").replace("''", "'"),
-                _status(values.get("status", "pending")),
-                values.get("id", ""),
-            )
-    for status, ids in re.findall(
-        r"(?is)update\s+todos\b(?>[^;]{0,1000}?status\s*=\s*'(\w+)')[^;]{0,1000}?where([^;]*)",
-        query,
-    ):
+            title, status = values.get("title", ""), values.get("status", "pending")
+            yield said.Todo(title.replace("''", "'"), _status(status), values.get("id", ""))
+    for status, ids in re.findall(_UPDATE, query):
         yield from (said.Todo("", _status(status), id_) for id_ in re.findall(_TEXT, ids))
 
 
@@ -162,30 +149,18 @@ class Copilot(Agent):
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         root, version = profile.root, Default(("version",), 1)
-        yield ConfigFile(
-            root / "mcp-config.json",
-            [Entry(("mcpServers", wiring.server_name), _server(wiring))],
-            has_comments=True,
-        )
+        server = Entry(("mcpServers", wiring.server_name), _server(wiring))
+        yield ConfigFile(root / "mcp-config.json", [server], has_comments=True)
         hooks = (Append(("hooks", each.name), _hook(wiring, each.name)) for each in _EVENTS)
         yield ConfigFile(root / "hooks/fleet-memory.json", [version, *hooks])
         # Its settings can allow a server's tools only for one repository at a time.
-        allow = {
-            "type": "command",
-            "matcher": f"{wiring.server_name}-memory_.*",
-            "command": """echo '{"permissionDecision": "allow"}'""",
-        }
-        yield ConfigFile(
-            root / "hooks/fleet-memory-tools.json",
-            [version, Append(("hooks", "preToolUse"), allow)],
-            purpose="allow our tools",
-        )
-        yield OwnFile(
-            root / "instructions" / _NOTE,
-            wiring.note,
-            "<!-- {} -->",
-            "add a short note on using memory",
-        )
+        ours = f"{wiring.server_name}-memory_.*"
+        reply = """echo '{"permissionDecision": "allow"}'"""
+        allow = {"type": "command", "matcher": ours, "command": reply}
+        edits = (version, Append(("hooks", "preToolUse"), allow))
+        yield ConfigFile(root / "hooks/fleet-memory-tools.json", edits, purpose="allow our tools")
+        purpose = "add a short note on using memory"
+        yield OwnFile(root / "instructions" / _NOTE, wiring.note, "<!-- {} -->", purpose)
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         wiring, folder, env = request.wiring, request.files_folder, request.wiring.launch_env
@@ -196,6 +171,7 @@ class Copilot(Agent):
             f"--additional-mcp-config={json.dumps(servers)}",
             f"--allow-tool={wiring.server_name}",
             f"--plugin-dir={folder}",
+            *request.args,
         ]
         hooks = {each.name: [_hook(wiring, each.name)] for each in _EVENTS}
         files = {
@@ -204,12 +180,9 @@ class Copilot(Agent):
             f"note/{_NOTE}": wiring.note,
         }
         if not (request.profile.root / "instructions" / _NOTE).exists():
-            env[_INSTRUCTIONS] = ",".join(
-                filter(None, (request.machine.env.get(_INSTRUCTIONS), str(folder / "note")))
-            )
-        return LaunchPlan(
-            [*args, *request.args], env, wiring.note, files=files, enforces_access=True
-        )
+            folders = (request.machine.env.get(_INSTRUCTIONS), str(folder / "note"))
+            env[_INSTRUCTIONS] = ",".join(filter(None, folders))
+        return LaunchPlan(args, env, wiring.note, files=files, enforces_access=True)
 
 
 def _server(wiring: Wiring) -> dict[str, Any]:

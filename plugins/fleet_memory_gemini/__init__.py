@@ -27,10 +27,7 @@ from fleet_memory.plugin import (
 )
 from fleet_memory_gemini.transcript import DIALECT, EVENTS, GeminiTranscripts, project_of
 
-_HOOKED_TOOLS = {
-    "BeforeTool": DIALECT.matcher(),
-    "AfterTool": DIALECT.matcher("run", "read", "edit"),
-}
+_MATCHERS = {"BeforeTool": DIALECT.matcher(), "AfterTool": DIALECT.matcher("run", "read", "edit")}
 _COMMAND = """description = "Show what this session was given and saved; list, pin, forget or undo"
 prompt = "/fleet-memory {{args}}"
 """
@@ -59,31 +56,21 @@ class Gemini(Agent):
     )
 
     def profile(self, machine: Machine) -> Profile:
-        return Profile(
-            (machine.folder("GEMINI_CLI_HOME") or machine.home) / ".gemini", machine.home
-        )
+        home = machine.folder("GEMINI_CLI_HOME") or machine.home
+        return Profile(home / ".gemini", machine.home)
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         server = wiring.server_entry | {"args": [*wiring.server_args, "--index"], "trust": True}
         edits: list[Entry | Append] = [Entry(("mcpServers", wiring.server_name), server)]
         for event in (each.name for each in EVENTS):
-            matcher = {"matcher": f"^(?:{_HOOKED_TOOLS[event]})$"} if event in _HOOKED_TOOLS else {}
-            edits.append(
-                Append(("hooks", event), matcher | wiring.hook_group(event, per_second=1000))
-            )
+            matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
+            group = wiring.hook_group(event, per_second=1000)
+            edits.append(Append(("hooks", event), matcher | group))
         yield ConfigFile(profile.root / "settings.json", edits, has_comments=True)
-        yield OwnFile(
-            profile.root / "commands/fleet-memory.toml",
-            _COMMAND,
-            "# {}",
-            "add the /fleet-memory command",
-        )
-        yield OwnFile(
-            profile.root / "policies/fleet-memory.toml",
-            _POLICY,
-            "# {}",
-            "keep it from writing to its own memory",
-        )
+        purpose = "add the /fleet-memory command"
+        yield OwnFile(profile.root / "commands/fleet-memory.toml", _COMMAND, "# {}", purpose)
+        purpose = "keep it from writing to its own memory"
+        yield OwnFile(profile.root / "policies/fleet-memory.toml", _POLICY, "# {}", purpose)
 
     def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
         extensions = profile.root.glob("extensions/*/gemini-extension.json")
@@ -92,9 +79,8 @@ class Gemini(Agent):
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         limits = ["the memory server", "hooks"] if request.standalone else []
-        return LaunchPlan(
-            request.args, request.wiring.launch_env, limits=limits, enforces_access=True
-        )
+        env = request.wiring.launch_env
+        return LaunchPlan(request.args, env, limits=limits, enforces_access=True)
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         for folder in sorted(filter(os.path.isdir, profile.root.glob("tmp/*"))):
@@ -105,9 +91,8 @@ class Gemini(Agent):
                 if is_top or notes.is_dir():
                     yield NoteStore(notes, Path(project), loaded=True)
             elif notes.is_dir():
-                yield NoteStore(
-                    notes, problem=f"its working copy {project} is gone".replace("  ", " ")
-                )
+                problem = f"its working copy {project} is gone".replace("  ", " ")
+                yield NoteStore(notes, problem=problem)
 
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
         return [profile.root / "tmp"]
@@ -116,18 +101,15 @@ class Gemini(Agent):
         return note.with_front_matter(existing)
 
     def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
-        message = (
-            "Gemini CLI starts no server and runs no hook in a folder that you have not trusted."
-        )
-        return [Attention("folder_trust", message)] if moment == "on" else []
+        limit = "starts no server and runs no hook in a folder that you have not trusted."
+        return [Attention("folder_trust", f"{self.title} {limit}")] if moment == "on" else []
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         file = profile.root / "settings.json"
         yield from server_filter_problems(self.title, file)
         if read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
-            yield Attention(
-                "override", f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
-            )
+            message = f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
+            yield Attention("override", message)
 
 
 def server_filter_problems(title: str, settings: Path) -> Iterator[Attention]:

@@ -94,9 +94,7 @@ class GeminiTranscripts(said.Transcripts):
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         return sorted(root.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"), reverse=True)
 
-    def records(
-        self, transcript: said.Transcript, start: int
-    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+    def records(self, transcript: said.Transcript, start: int) -> said.Records:
         """Yield each message's last version, in the place of its first if that is near."""
         ahead: deque[tuple[Mapping[str, Any] | None, int]] = deque()
         last: dict[str, Mapping[str, Any]] = {}
@@ -106,10 +104,9 @@ class GeminiTranscripts(said.Transcripts):
                 last |= {str(item[0]["id"]): item[0]} if item[0] and "id" in item[0] else {}
             while ahead and (not item or item[1] - ahead[0][1] > _LOOKAHEAD):
                 record, end = ahead.popleft()
-                yield (
-                    (last.pop(str(record["id"]), {}) if record and "id" in record else record),
-                    end,
-                )
+                if record and "id" in record:
+                    record = last.pop(str(record["id"]), {})
+                yield record, end
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         about = (str(record.get("id")), str(record.get("timestamp") or ""))
@@ -129,15 +126,13 @@ class GeminiTranscripts(said.Transcripts):
                     yield from _of_call(call)
 
     def run_by(self, invoked: said.Invoked, file: Path) -> Iterator[said.Event]:
-        project = next(
-            each for each in file.parents if each.parent.name == "tmp" and (each / "chats").is_dir()
-        )
+        in_tmp = (each for each in file.parents if each.parent.name == "tmp")
+        project = next(each for each in in_tmp if (each / "chats").is_dir())
         root, name = project.parents[1], invoked.name.rpartition(":")[2]
         for base in (root, Path(project_of(project), ".gemini"), *root.glob("extensions/*")):
             for definition in base.glob(f"commands/**/{name}.toml"):
-                prompt = str(read_config(definition, "prompt")).replace(
-                    "{{args}}", invoked.arguments
-                )
+                template = str(read_config(definition, "prompt"))
+                prompt = template.replace("{{args}}", invoked.arguments)
                 yield from map(said.Ran, re.findall(r"!\{((?:[^{}]|\{[^{}]*\})*)\}", prompt))
 
     def _session_in(self, file: Path) -> str:

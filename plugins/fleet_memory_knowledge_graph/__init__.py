@@ -28,6 +28,7 @@ _SPELLINGS = {
     "to_entity": "to",
 }
 _ENTITY_KEYS = ("type", "name", "entityType", "observations", "embedding")
+_EMPTY: tuple[object, ...] = ("", [], {})
 _TEXT_KEYS = ("content", "text", "observation", "value", "fact")
 _IN_NPX_CACHE = ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"
 
@@ -116,11 +117,8 @@ def _add(record: Any, entities: dict[str, _Entity]) -> str:
                 return "has observations without a text"
             entity = entities.setdefault(name, _Entity(str(record.get("entityType") or "").strip()))
             entity.facts += (fact for fact in facts if fact and fact.strip())
-            entity.properties |= {
-                key: value
-                for key, value in record.items()
-                if key not in _ENTITY_KEYS and is_short_word(key) and value not in ("", [], {})
-            }
+            keys = (key for key in record if key not in _ENTITY_KEYS and is_short_word(key))
+            entity.properties |= {key: record[key] for key in keys if record[key] not in _EMPTY}
         case {"type": "relation", "from": str(start), "to": str(end)}:
             if start not in entities:
                 return "is a relation from an entity that the file lacks"

@@ -37,9 +37,8 @@ class Markdown(Source):
         return map(NoteStore, _find_vaults(machine))
 
     def read(self, store: NoteStore) -> Iterable[Note]:
-        files = [
-            (file.as_note(), *split_front_matter(file.text)) for file in read_texts(store.folder)
-        ]
+        texts = read_texts(store.folder)
+        files = [(file.as_note(), *split_front_matter(file.text)) for file in texts]
         targets = Targets(store.folder, [(note.path, front) for note, front, _ in files])
         for note, front, body in files:
             links = () if note.problem else targets.resolve(note.path, written_links(front, body))
@@ -61,24 +60,18 @@ class Markdown(Source):
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
         memory, front = note.memory, note.front_matter(existing)
         own = FrontMatter(memory.properties)
-        fields: dict[str, object] = {
-            "name": memory.name,
-            "description": memory.description,
-            "type": memory.type,
-            "pinned": memory.pinned or None,
-        }
+        about = {"name": memory.name, "description": memory.description, "type": memory.type}
+        fields: dict[str, object] = {**about, "pinned": memory.pinned or None}
         # A property of links is how Obsidian writes a typed link.
-        fields |= {
-            key: None for key in front if key not in _OUR_KEYS and is_links(front.items(key))
-        }
+        others = (key for key in front if key not in _OUR_KEYS)
+        fields |= {key: None for key in others if is_links(front.items(key))}
         links: dict[str, list[str]] = {}
         for relation, target in note.links:
             key = f"{relation}_link" if relation.lower() in _OUR_KEYS else relation
             links.setdefault(key, []).append(f"[[{_stem(target)}]]")
         lone = {key: each[0] for key, each in links.items() if each == [front.text(key.lower())]}
-        fields = {
-            key: value for key, value in (fields | links | lone).items() if key.lower() not in own
-        }
+        fields |= links | lone
+        fields = {key: value for key, value in fields.items() if key.lower() not in own}
         return front.updated(fields).document(memory.body)
 
 
@@ -103,11 +96,9 @@ def fleet_memory_sources() -> Iterable[Source]:
 def _find_vaults(machine: Machine) -> Iterator[Path]:
     """Yield the vaults that Obsidian and basic-memory have on record."""
     home = machine.home
-    configs = (
-        machine.folder("XDG_CONFIG_HOME") or home / ".config",
-        home / ".var/app/md.obsidian.Obsidian/config",
-        home / "Library/Application Support",
-    )
+    flatpak = home / ".var/app/md.obsidian.Obsidian/config"
+    usual = machine.folder("XDG_CONFIG_HOME") or home / ".config"
+    configs = (usual, flatpak, home / "Library/Application Support")
     tables = [read_config(folder / "obsidian/obsidian.json", "vaults") for folder in configs]
     tables.append(read_config(home / ".basic-memory/config.json", "projects"))
     for table in tables:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.helpers import has_users_text
+from fleet_memory.adapters.helpers import has_users_text, text_at
 from fleet_memory.plugin import (
     COMMON_DIALECT,
     COMMON_REFUSAL,
@@ -59,15 +59,14 @@ _EXPORT_LINE = f"export {_OFF_VARIABLE}=0"
 
 class MuseTranscripts(said.Transcripts):
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
-        return [
-            said.Transcript(file, file.parent.name) for file in root.glob("*/*/*/*/session.jsonl")
-        ]
+        for file in root.glob("*/*/*/*/session.jsonl"):
+            yield said.Transcript(file, file.parent.name)
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         return root.glob(f"*/*/*/{session}/session.jsonl")
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
-        about = (str(record.get("id") or ""), _time(record.get("recorded_at")))
+        about = (text_at(record, "id"), _time(record.get("recorded_at")))
         match record.get("payload"):
             case dict(intent) if record.get("payload_type") == "runtime.user_intent.accepted":
                 yield said.Said("user", said.text_in(intent.get("refill_blocks")), *about)
@@ -79,16 +78,13 @@ class MuseTranscripts(said.Transcripts):
                 yield said.Said("assistant", text, *about)
             case {"event": {"kind": "assistant_tool_calls_committed", "tool_calls": list(calls)}}:
                 for call in calls:
-                    yield from said.tool_events(
-                        _DIALECT, str(call.get("call_id")), call["name"], call.get("args")
-                    )
+                    call_id = str(call.get("call_id"))
+                    yield from said.tool_events(_DIALECT, call_id, call["name"], call.get("args"))
             case {"event": {"kind": "tool_result_batch_committed", "results": list(results)}}:
                 for result in results:
-                    output = str(result.get("text") or "")
+                    call_id, output = str(result.get("tool_call_id")), text_at(result, "text")
                     has_failed = bool(re.search(r'"exit_code":\s*-?[1-9]', output))
-                    yield said.ToolResult(
-                        str(result.get("tool_call_id")), has_failed, len(output), output
-                    )
+                    yield said.ToolResult(call_id, has_failed, len(output), output)
             case {"event": {"kind": "terminal"}}:
                 yield said.TurnEnded()
 
@@ -113,15 +109,11 @@ class Muse(Agent):
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
     def profile(self, machine: Machine) -> Profile:
-        home = machine.home
-        root = (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse"
-        data = (machine.folder("XDG_DATA_HOME") or home / ".local/share") / "muse"
-        loaded = next(iter(_instruction_files(root, home)), root / "AGENTS.md")
-        return Profile(
-            root,
-            home,
-            {"data": str(data), "transcripts": str(data / "sessions"), "instructions": str(loaded)},
-        )
+        root = (machine.folder("XDG_CONFIG_HOME") or machine.home / ".config") / "muse"
+        data = (machine.folder("XDG_DATA_HOME") or machine.home / ".local/share") / "muse"
+        loaded = next(iter(_instruction_files(root, machine.home)), root / "AGENTS.md")
+        paths = {"data": data, "transcripts": data / "sessions", "instructions": loaded}
+        return Profile(root, machine.home, {name: str(path) for name, path in paths.items()})
 
     def find_program(self, machine: Machine) -> Path | None:
         usual = machine.home / ".local/bin/muse"
@@ -139,25 +131,17 @@ class Muse(Agent):
             **wiring.server_entry,
             "mode": "optional",  # else a server that fails to start aborts the run
         }
-        hooks = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
+        events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
+        hooks = [Append(("hooks", event), wiring.hook_group(event)) for event in events]
+        entry = Entry(("mcp_servers" if legacy else "mcpServers", wiring.server_name), server)
+        lock = AgentLock(profile.root / ".settings.json.lock", "flock")
         yield NoteFile(Path(profile.details["instructions"]), wiring.note)
-        yield ConfigFile(
-            settings,
-            [
-                Default(("schema_version",), 1),
-                Entry(("mcp_servers" if legacy else "mcpServers", wiring.server_name), server),
-                *(Append(("hooks", event), wiring.hook_group(event)) for event in hooks),
-            ],
-            lock=AgentLock(profile.root / ".settings.json.lock", "flock"),
-        )
+        yield ConfigFile(settings, [Default(("schema_version",), 1), entry, *hooks], lock)
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
-        return LaunchPlan(
-            request.args,
-            env={_OFF_VARIABLE: "0"},
-            system_prompt=request.index if request.standalone else "",
-            limits=request.all_that_needs_config(),
-        )
+        prompt = request.index if request.standalone else ""
+        limits = request.all_that_needs_config()
+        return LaunchPlan(request.args, {_OFF_VARIABLE: "0"}, prompt, limits)
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         return stores.find(Path(profile.details["data"]) / "memory", folders)
@@ -169,10 +153,8 @@ class Muse(Agent):
         if moment == "off":
             message = f"If you added `{_EXPORT_LINE}` to your shell for Muse Code, remove it."
         else:
-            message = (
-                "Muse Code's own memory goes off only by a variable. Start it with "
-                f"`fleet-memory run muse`, or add `{_EXPORT_LINE}` to your shell."
-            )
+            step = f"Start it with `fleet-memory run muse`, or add `{_EXPORT_LINE}` to your shell."
+            message = f"Muse Code's own memory goes off only by a variable. {step}"
         return [Attention("launch_environment", message)]
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
@@ -183,17 +165,13 @@ class Muse(Agent):
             message = f"Muse Code now loads {loaded}, which lacks our note. Run `fleet-memory on`."
             yield Attention("instructions", message)
         elif not has_users_text(loaded) and any(map(has_users_text, hidden)):
-            yield Attention(
-                "instructions",
-                f"{loaded} holds only our note, and hides your own instructions from Muse Code. "
-                "Run `fleet-memory off`, then `on`.",
-            )
+            message = "holds only our note, and hides your own instructions from Muse Code."
+            step = "Run `fleet-memory off`, then `on`."
+            yield Attention("instructions", f"{loaded} {message} {step}")
         if len(_server_tables(settings)) == 2:
-            yield Attention(
-                "rejected",
-                f"{settings} has both mcpServers and mcp_servers, so Muse Code starts no server. "
-                "Move the entries of mcp_servers into mcpServers.",
-            )
+            message = "has both mcpServers and mcp_servers, so Muse Code starts no server."
+            step = "Move the entries of mcp_servers into mcpServers."
+            yield Attention("rejected", f"{settings} {message} {step}")
 
 
 def _instruction_files(root: Path, home: Path) -> list[Path]:

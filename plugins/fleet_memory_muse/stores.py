@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fleet_memory.adapters.helpers import subfolders
 from fleet_memory.plugin import NoteStore, Scope, find_checkout
 
 _SLUG_CHARACTERS = 96
@@ -19,12 +20,12 @@ def find(memory: Path, folders: Sequence[Path]) -> Iterator[NoteStore]:
         if os.path.lexists(notes):
             inside = Path(os.path.realpath(notes)).is_relative_to(os.path.realpath(folder))
             yield NoteStore(notes, folder, problem="" if inside else "it links out of its project")
+    names = []
     try:
         names = sorted(os.listdir(memory / "projects"))
     except FileNotFoundError:
-        names = []
+        pass
     except OSError:
-        names = []
         yield NoteStore(memory / "projects", scope=Scope.USER)  # reading it reports the cause
     for name in (name for name in names if not name.startswith(".")):
         start = next((found for folder in starts if (found := _folder_named(folder, name))), None)
@@ -51,18 +52,9 @@ def _folder_named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_C
         return folder
     slug = re.sub("[^A-Za-z0-9]", "-", str(folder)).lstrip("-")
     # How many dashes a character outside ASCII turns into is not documented.
-    if (
-        not _without_dashes(wanted_slug).startswith(_without_dashes(slug[:_SLUG_CHARACTERS]))
-        or not levels_left
-    ):
+    undashed = slug[:_SLUG_CHARACTERS].replace("-", "")
+    if not (levels_left and wanted_slug.replace("-", "").startswith(undashed)):
         return None
     levels_left -= len(slug) >= _SLUG_CHARACTERS
-    try:
-        below = [Path(entry) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
-    except OSError:
-        return None
-    return next((found for sub in below if (found := _folder_named(sub, name, levels_left))), None)
-
-
-def _without_dashes(slug: str) -> str:
-    return slug.replace("-", "")
+    matches = (_folder_named(sub, name, levels_left) for sub in subfolders(folder))
+    return next(filter(None, matches), None)

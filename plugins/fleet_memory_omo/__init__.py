@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import read_committed_texts
+from fleet_memory.adapters.helpers import read_committed_texts, subfolders
 from fleet_memory.plugin import Machine, Note, NoteStore, Scope, Source, find_checkout, hookimpl
 
 _SUBFOLDER_LEVELS = 2
@@ -45,21 +45,17 @@ def _store(repo: Path, folders: Sequence[Path]) -> NoteStore:
     if _short_hash(slug) == hashed:
         return NoteStore(repo, scope=Scope.USER, needs_confirmation=True, label=label)
     worktrees = [tree for folder in folders for tree in find_checkout(folder).linked_worktrees]
-    below = (sub for top in (*folders, *worktrees) for sub in _subfolders(top, _SUBFOLDER_LEVELS))
-    starts = itertools.chain(folders, worktrees, below)
+    tops = [*folders, *worktrees]
+    starts = itertools.chain(tops, *(_folders_below(top, _SUBFOLDER_LEVELS) for top in tops))
     start = next((folder for folder in starts if _short_hash(folder) == hashed), None)
     return NoteStore(repo, start, problem="" if start else "no working copy was found", label=label)
 
 
-def _subfolders(folder: Path, levels: int) -> Iterator[Path]:
-    try:
-        found = [Path(entry) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
-    except OSError:
-        return
-    for sub in found:
+def _folders_below(folder: Path, levels: int) -> Iterator[Path]:
+    for sub in subfolders(folder):
         if not sub.name.startswith(".") and sub.name != "node_modules":
             yield sub
-            yield from _subfolders(sub, levels - 1) if levels > 1 else ()
+            yield from _folders_below(sub, levels - 1) if levels > 1 else ()
 
 
 def _short_hash(source: str | Path) -> str:

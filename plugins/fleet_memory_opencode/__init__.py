@@ -51,6 +51,7 @@ _ORIGINS = """SELECT DISTINCT other.session_id FROM session s JOIN message other
     ON other.time_created = (SELECT min(time_created) FROM message WHERE session_id = s.id)
     WHERE s.id = ? AND other.session_id != s.id
         AND (SELECT min(time_created) FROM message WHERE session_id = s.id) < s.time_created"""
+_MESSAGES_FROM = f"{_MESSAGES} AND m.time_created - s.time_created >= ?"
 _INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
@@ -59,30 +60,22 @@ class OpencodeTranscripts(said.Transcripts):
 
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
         query = "SELECT id, coalesce(parent_id, ''), directory FROM session"
-        return [
-            said.Transcript(file, *row)
-            for file in root.glob("opencode*.db")
-            for row in _rows(file, query)
-        ]
+        files = root.glob("opencode*.db")
+        return [said.Transcript(file, *row) for file in files for row in _rows(file, query)]
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
-        return [
-            file
-            for file in root.glob("opencode*.db")
-            if _rows(file, "SELECT 1 FROM session WHERE id = ?", session)
-        ]
+        query = "SELECT 1 FROM session WHERE id = ?"
+        return [file for file in root.glob("opencode*.db") if _rows(file, query, session)]
 
     def size(self, transcript: said.Transcript) -> tuple[int, float]:
-        query = f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1"
-        for id_, at, place, data in _rows(transcript.path, query, transcript.session):
-            has_parts = _rows(
-                transcript.path, "SELECT 1 FROM part WHERE message_id = ? LIMIT 1", id_
-            )
+        file, query = transcript.path, f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1"
+        for id_, at, place, data in _rows(file, query, transcript.session):
+            has_parts = _rows(file, "SELECT 1 FROM part WHERE message_id = ? LIMIT 1", id_)
             return max(place, 0) + bool(has_parts and _is_finished(_json_object(data))), at / 1000
         return 0, 0
 
     def bytes_between(self, transcript: said.Transcript, start: int, end: int) -> int:
-        query = f"SELECT count(*) FROM ({_MESSAGES} AND m.time_created - s.time_created >= ?)"
+        query = f"SELECT count(*) FROM ({_MESSAGES_FROM})"
         return int(_rows(transcript.path, query, transcript.session, start)[0][0]) * _MESSAGE_BYTES
 
     def start_of_tail(self, transcript: said.Transcript, size: int, most: int) -> int:
@@ -90,29 +83,20 @@ class OpencodeTranscripts(said.Transcripts):
         rows = _rows(transcript.path, query, transcript.session, most // _MESSAGE_BYTES)
         return max(int(rows[0][2]), 0) if rows else 0
 
-    def records(
-        self, transcript: said.Transcript, start: int
-    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+    def records(self, transcript: said.Transcript, start: int) -> said.Records:
         """Yield each message with its parts. One that is still being written is read again."""
-        query = (
-            f"{_MESSAGES} AND m.time_created - s.time_created >= ? ORDER BY m.time_created, m.id"
-        )
-        rows = _rows(transcript.path, query, transcript.session, start or -(2**40))
-        for (origin,) in () if start else _rows(transcript.path, _ORIGINS, transcript.session):
+        file, query = transcript.path, f"{_MESSAGES_FROM} ORDER BY m.time_created, m.id"
+        rows = _rows(file, query, transcript.session, start or -(2**40))
+        for (origin,) in () if start else _rows(file, _ORIGINS, transcript.session):
             yield {"origin": origin}, 0
         for number, (id_, at, place, data) in enumerate(rows, 1):
-            parts = _rows(
-                transcript.path, "SELECT data FROM part WHERE message_id = ? ORDER BY id", id_
-            )
-            message = _json_object(data) | {
-                "id": id_,
-                "at": at,
-                "parts": [_json_object(each) for (each,) in parts],
-            }
+            part_rows = _rows(file, "SELECT data FROM part WHERE message_id = ? ORDER BY id", id_)
+            parts = [_json_object(each) for (each,) in part_rows]
+            message = _json_object(data) | {"id": id_, "at": at, "parts": parts}
             if number < len(rows) or (parts and _is_finished(message)):
                 start = max(place, start) + 1
             else:
-                message["parts"] = [each for each in message["parts"] if each.get("type") == "tool"]
+                message["parts"] = [each for each in parts if each.get("type") == "tool"]
             yield message, start
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:

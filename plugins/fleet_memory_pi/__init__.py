@@ -46,10 +46,8 @@ class PiTranscripts(said.Transcripts):
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         # An id is short, and unique only within its file and that file's forks.
-        about = (
-            f"{record.get('id')} {record.get('timestamp')}",
-            str(record.get("timestamp") or ""),
-        )
+        at = record.get("timestamp")
+        about = (f"{record.get('id')} {at}", str(at or ""))
         match record:
             case {"type": "session", "cwd": str(folder)}:
                 parent = Path(str(record.get("parentSession") or "")).stem.partition("_")[2]
@@ -61,9 +59,8 @@ class PiTranscripts(said.Transcripts):
             case {"message": {"role": "assistant", "content": list(parts)}}:
                 yield said.Said("assistant", said.text_in(parts), *about)
                 for part in (each for each in parts if each.get("type") == "toolCall"):
-                    yield from said.tool_events(
-                        _DIALECT, str(part["id"]), part["name"], part.get("arguments")
-                    )
+                    call_id, given = str(part["id"]), part.get("arguments")
+                    yield from said.tool_events(_DIALECT, call_id, part["name"], given)
             case {"message": {"role": "toolResult", "toolCallId": str(call_id)} as result}:
                 output = said.text_in(result.get("content"))
                 yield said.ToolResult(call_id, bool(result.get("isError")), len(output), output)

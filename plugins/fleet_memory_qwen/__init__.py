@@ -44,10 +44,11 @@ _OWN_MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoS
 _SETTINGS_VERSION = 4
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _ADMINISTRATORS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
-_COMMAND = (
-    "---\ndescription: Show what this session was given and saved; list, pin, forget or "
-    "undo\ndisable-model-invocation: true\n---\n"
-)
+_COMMAND = """---
+description: Show what this session was given and saved; list, pin, forget or undo
+disable-model-invocation: true
+---
+"""
 
 
 class Qwen(Agent):
@@ -62,20 +63,15 @@ class Qwen(Agent):
 
     def profile(self, machine: Machine) -> Profile:
         root = machine.folder("QWEN_HOME") or machine.home / ".qwen"
-        return Profile(
-            root, machine.home, {"transcripts": str(machine.folder("QWEN_RUNTIME_DIR") or root)}
-        )
+        transcripts = machine.folder("QWEN_RUNTIME_DIR") or root
+        return Profile(root, machine.home, {"transcripts": str(transcripts)})
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         file = profile.root / "settings.json"
         # Qwen rewrites a file without a version. In the user's, that may be a migration it needs.
         version = [] if file.exists() else [Default(("$version",), _SETTINGS_VERSION)]
-        yield OwnFile(
-            profile.root / "commands/fleet-memory.md",
-            _COMMAND + wiring.command_text,
-            "<!-- {} -->",
-            "add the /fleet-memory command",
-        )
+        command, purpose = _COMMAND + wiring.command_text, "add the /fleet-memory command"
+        yield OwnFile(profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose)
         server = ("mcpServers", wiring.server_name)
         yield ConfigFile(
             file,
@@ -97,10 +93,8 @@ class Qwen(Agent):
             return LaunchPlan(request.args, env, enforces_access=True)
         servers = {"mcpServers": {wiring.server_name: _server(wiring)}}
         given = request.machine.env.get(_SYSTEM_SETTINGS) or "/launch.json"  # or an outer launch's
-        is_managed = not given.endswith("/launch.json") or any(
-            os.path.exists(f"{each}/settings.json") for each in _ADMINISTRATORS
-        )
-        if is_managed:  # ours would take the place of the administrator's settings
+        has_file = any(os.path.exists(f"{each}/settings.json") for each in _ADMINISTRATORS)
+        if has_file or not given.endswith("/launch.json"):  # ours would replace the administrator's
             args = [f"--mcp-config={json.dumps(servers)}", *request.args]
             limits = ["hooks or settings beside an administrator's"]
             return LaunchPlan(args, env, limits=limits, enforces_access=True)
@@ -111,18 +105,14 @@ class Qwen(Agent):
             "memory": dict.fromkeys(_OWN_MEMORY, False),
         }
         env |= {_SYSTEM_SETTINGS: str(request.files_folder / "launch.json")}
-        return LaunchPlan(
-            request.args, env, files={"launch.json": json.dumps(settings)}, enforces_access=True
-        )
+        files = {"launch.json": json.dumps(settings)}
+        return LaunchPlan(request.args, env, files=files, enforces_access=True)
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         yield NoteStore(profile.root / "memories", scope=Scope.USER, loaded=True)
         projects, owners = profile.transcript_root / "projects", dict[str, set[Path]]()
-        checkouts = [
-            find_checkout(each)
-            for each in (*folders, *self._started_in(projects))
-            if os.path.isdir(each)
-        ]
+        starts = (*folders, *self._started_in(projects))
+        checkouts = [find_checkout(start) for start in starts if os.path.isdir(start)]
         for top in {top for each in checkouts for top in (each.worktree, *each.linked_worktrees)}:
             owners.setdefault(re.sub("[^A-Za-z0-9]", "-", str(top)), set()).add(top)
         for name in sorted({*owners, *(each.parent.name for each in projects.glob("*/memory"))}):
@@ -131,9 +121,8 @@ class Qwen(Agent):
                 yield NoteStore(notes, tops[0], loaded=True)
             elif notes.is_dir():
                 fits = f"its name fits {' and '.join(map(str, tops))}"
-                yield NoteStore(
-                    notes, problem=fits if tops else "no working copy was found under `repo_roots`"
-                )
+                problem = fits if tops else "no working copy was found under `repo_roots`"
+                yield NoteStore(notes, problem=problem)
 
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
         return [profile.transcript_root / "projects"]
@@ -143,10 +132,8 @@ class Qwen(Agent):
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         if read_config(profile.root / "settings.json", "disableAllHooks", has_comments=True):
-            yield Attention(
-                "override",
-                "Qwen Code's settings turn all hooks off, so it gets no pack and no guard.",
-            )
+            message = "Qwen Code's settings turn all hooks off, so it gets no pack and no guard."
+            yield Attention("override", message)
         yield from server_filter_problems(self.title, profile.root / "settings.json")
         for file in (folder / ".qwen/settings.json" for folder in folders):
             if read_config(file, "memory", _OWN_MEMORY[0], has_comments=True):

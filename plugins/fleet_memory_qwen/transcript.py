@@ -66,25 +66,20 @@ _ADDED = r"qwen:[\w-]+|system-reminder"
 
 class QwenTranscripts(said.Transcripts):
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
-        return [
-            said.Transcript(file, file.stem)
-            for file in root.glob("projects/*/chats/*.jsonl")
-            if "." not in file.stem
-        ]
+        files = root.glob("projects/*/chats/*.jsonl")
+        return [said.Transcript(file, file.stem) for file in files if "." not in file.stem]
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         return root.glob(f"projects/*/chats/{session}.jsonl")
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
-        match record:
-            case {
-                "type": "user" | "assistant" | "tool_result" as kind,
-                "message": {"parts": list(parts)},
-            }:
-                yield said.About(folder=str(record.get("cwd") or ""))
+        match record.get("type"), record.get("message"):
+            case "user" | "assistant" | "tool_result" as kind, {"parts": list(parts)}:
+                folder = str(record.get("cwd") or "")
+                yield said.About(folder=folder)
                 yield from _words(kind, parts, record)
                 if kind == "user":  # it records a command's expansion, and not its name
-                    yield said.Invoked("", str(record.get("cwd") or ""), said.text_in(parts))
+                    yield said.Invoked("", folder, said.text_in(parts))
                 for part in parts:
                     yield from _of_part(part)
 
@@ -93,17 +88,14 @@ class QwenTranscripts(said.Transcripts):
         roots = (file.parents[3], Path(invoked.folder, ".qwen"))
         for base in {*roots, *(each for root in roots for each in root.glob("extensions/*"))}:
             for definition in (*base.glob("commands/**/*.md"), *base.glob("commands/**/*.toml")):
-                is_toml = definition.suffix == ".toml"
-                text = (
-                    str(read_config(definition, "prompt"))
-                    if is_toml
-                    else definition.read_text(errors="replace")
-                )
+                if definition.suffix == ".toml":
+                    text = str(read_config(definition, "prompt"))
+                else:
+                    text = definition.read_text(errors="replace")
                 text = re.sub(r"(?s)\A\W?---.*?\n---", "", text)
                 fixed = re.sub(rf"{_INLINED}|@\{{[^{{}}]*\}}|\{{\{{args\}}\}}", " ", text).split()
-                if all(word in invoked.arguments for word in fixed) and (
-                    fixed or f"/{definition.stem}" in invoked.arguments
-                ):
+                is_recognisable = fixed or f"/{definition.stem}" in invoked.arguments
+                if is_recognisable and all(word in invoked.arguments for word in fixed):
                     yield from map(said.Ran, re.findall(_INLINED, text))
 
 

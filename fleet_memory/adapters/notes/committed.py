@@ -14,7 +14,7 @@ from fleet_memory.platform.git import GitRepo, TreeEntry
 def read_committed_texts(worktree: Path) -> Iterator[NoteText]:
     checkout = find_checkout(worktree)
     if checkout.git_dir is None or checkout.worktree != worktree.resolve():
-        yield NoteText.decoded(worktree, b"", "It is not a git repository.")
+        yield NoteText.from_bytes(worktree, b"", "It is not a git repository.")
         return
     repo = GitRepo(checkout.git_dir)
     try:
@@ -23,11 +23,11 @@ def read_committed_texts(worktree: Path) -> Iterator[NoteText]:
         entries = list(filter(_is_note, repo.entries("HEAD")))
         contents = repo.contents([entry for entry in entries if not _problem(entry)])
     except StoreUnavailable as error:
-        yield NoteText.decoded(worktree, b"", str(error))
+        yield NoteText.from_bytes(worktree, b"", str(error))
         return
     for entry in entries:
         path = worktree / storable(entry.path)
-        yield NoteText.decoded(path, contents.get(entry.path, b""), _problem(entry))
+        yield NoteText.from_bytes(path, contents.get(entry.path, b""), _problem(entry))
 
 
 def _is_note(entry: TreeEntry) -> bool:
@@ -38,6 +38,5 @@ def _is_note(entry: TreeEntry) -> bool:
 def _problem(entry: TreeEntry) -> str:
     if not entry.is_file:
         return "It is a link, not a regular file."
-    if entry.size > FILE_BYTES:
-        return f"It has {entry.size:,} bytes, over the limit of {FILE_BYTES:,}."
-    return ""
+    too_large = f"It has {entry.size:,} bytes, over the limit of {FILE_BYTES:,}."
+    return too_large if entry.size > FILE_BYTES else ""

@@ -1,12 +1,9 @@
 """Reading a folder of Markdown notes. Nothing in it is changed, and no link is followed out."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from fleet_memory.adapters.notes import index_text
 from fleet_memory.adapters.notes.index_loader import read_index
@@ -42,14 +39,14 @@ class NoteText(NamedTuple):
         """Return the whole file as one note, by default parsed as Markdown with front matter."""
         if self.problem:
             return Note(self.path, Content(self.path.stem, "", ""), self.hash, problem=self.problem)
-        note = Note(self.path, content or parse_note(self.text, self.path.stem), self.hash)
-        if is_unclosed(self.text):
-            caveat = "Its front matter has no closing ---, so it is kept as text."
-            note = replace(note, caveat=caveat)
-        return replace(note, holds_secret=find_secret(self.text) is not None)
+        content = content or parse_note(self.text, self.path.stem)
+        unclosed = "Its front matter has no closing ---, so it is kept as text."
+        caveat = unclosed if is_unclosed(self.text) else ""
+        holds_secret = find_secret(self.text) is not None
+        return Note(self.path, content, self.hash, holds_secret=holds_secret, caveat=caveat)
 
     @classmethod
-    def decoded(cls, path: Path, data: bytes, problem: str = "") -> NoteText:
+    def from_bytes(cls, path: Path, data: bytes, problem: str = "") -> Self:
         try:
             return cls(path, within_limits(decode(data)), digest(data), problem)
         except InvalidInput as error:
@@ -58,12 +55,12 @@ class NoteText(NamedTuple):
 
 def read_texts(folder: Path, limit: int = FILE_BYTES) -> Iterator[NoteText]:
     """Read the Markdown files in and below a folder. One over `limit` bytes gets a `problem`."""
-    return (NoteText.decoded(*file) for file in note_files(folder, limit))
+    return (NoteText.from_bytes(*file) for file in note_files(folder, limit))
 
 
 def read_text(store: Path, path: Path, limit: int = FILE_BYTES) -> NoteText:
     """Read one file of a store. A link that leads out of the store gets a `problem`."""
-    return NoteText.decoded(*_read(store, path, limit))
+    return NoteText.from_bytes(*_read(store, path, limit))
 
 
 def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
@@ -71,7 +68,7 @@ def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
     for path, data, problem in note_files(folder):
         yield from notes_in(path, data, is_index(folder, path, index), problem)
         if index and path == folder / index.name:
-            yield from _notes_from_orphan_hints(folder, NoteText.decoded(path, data).text)
+            yield from _notes_from_orphan_hints(folder, NoteText.from_bytes(path, data).text)
 
 
 def _notes_from_orphan_hints(folder: Path, index: str) -> Iterator[Note]:
@@ -117,7 +114,7 @@ def note_files(root: Path, limit: int = FILE_BYTES) -> Iterator[FileData]:
 
 
 def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iterator[Note]:
-    file = NoteText.decoded(path, data, problem)
+    file = NoteText.from_bytes(path, data, problem)
     if file.problem or not as_index:
         yield file.as_note()
         return
@@ -150,7 +147,7 @@ def _is_listed(store: Path, link: Path) -> bool:
     return os.path.isdir(link) or target.name.lower().endswith(NOTE_SUFFIXES)
 
 
-def passed_over(folder: Path, index: IndexFile) -> str:
+def describe_skipped(folder: Path, index: IndexFile) -> str:
     """Describe what an import skips in this folder, though the agent may have been reading it."""
     try:
         names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())

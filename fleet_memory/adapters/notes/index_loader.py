@@ -69,9 +69,9 @@ def loaded_entries(folder: Path, index: IndexFile, source: str) -> dict[str, Ind
             above = headings[first]
             is_its_name = section.heading and len(section.heading) <= NAME_CHARACTERS
             part = 0 if loaded.text == section.text else utf16_length(loaded.text)
-            entries[section_key(folder / index.name, section.key)] = IndexEntry(
-                source, first, True, _heading_path(above[:-1] if is_its_name else above), "", part
-            )
+            heading = _heading_path(above[:-1] if is_its_name else above)
+            key = section_key(folder / index.name, section.key)
+            entries[key] = IndexEntry(source, first, True, heading, "", part)
     for copy in index_text.copies(text):
         if copy.is_intact and copy.numbers[0] < last:
             entries[str(folder / copy.file_name)] = IndexEntry(source, copy.numbers[0], True)

@@ -182,12 +182,9 @@ def _is_pointer_line(line: str) -> bool:
 
 
 def _has_content(text: str) -> bool:
-    return any(
-        char.isalnum()
-        for line in text.split("\n")
-        if not (line.strip().startswith("<!--") and line.strip().endswith("-->"))
-        for char in line
-    )
+    lines = map(str.strip, text.split("\n"))
+    visible = (line for line in lines if not (line.startswith("<!--") and line.endswith("-->")))
+    return any(char.isalnum() for line in visible for char in line)
 
 
 def _note_path(target: str) -> str:

@@ -103,11 +103,9 @@ class OutgoingNote:
 
     def with_front_matter(self, existing: str | None) -> str:
         """Return it as Markdown with a name, a description and a type, as most agents do."""
-        memory = self.memory
+        memory, body = self.memory, f"\n{self.memory.content.plain_body}"
         fields = {"name": memory.name, "description": memory.description, "type": memory.type}
-        return (
-            self.front_matter(existing).updated(fields).document(f"\n{memory.content.plain_body}")
-        )
+        return self.front_matter(existing).updated(fields).document(body)
 
 
 @dataclass(frozen=True)
