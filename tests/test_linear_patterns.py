@@ -25,13 +25,13 @@ _SCRIPTS = "Remember that x. No, never do it. Go on. 请记住。覚えておい
 
 def uses():
     def read_prompts():
-        intents._compiled.cache_clear()
+        intents._clause_pattern.cache_clear()
         for prompt in (_SCRIPTS, *_SCRIPTS.split(". ")):
             intents.constraints_in(prompt)
             intents.takeover_in(prompt, ["agent"])
         for language in LANGUAGES:
             for wording in language:
-                intents._compiled(wording, language.lead)
+                intents._clause_pattern(wording, language.lead)
 
     found = patterns.used_by(read_prompts) | patterns.in_source()
     for plugin in entry_points(group="fleet_memory"):

@@ -134,7 +134,8 @@ def test_a_misspelt_part_is_refused():
 def test_each_agent_hears_in_its_own_dialect_that_the_program_is_gone(
     world, monkeypatch, agent, event, keys
 ):
-    monkeypatch.setattr(wiring, "python_command", lambda: [str(world.root / "gone")])
-    wiring.write_launcher(Home(world.store), Plugins().dialects)
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", str(world.root / "gone"))
+        wiring.write_launcher(Home(world.store), Plugins().dialects)
     done = world.spawn(world.store / "launcher.sh", "hook", agent, event, command=["sh"])
     assert list(json.loads(done.stdout or "{}")) == keys
