@@ -42,7 +42,6 @@ class Default:
 
 
 Edit = SetKey | Entry | Append | Default
-_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
 
 
 @dataclass(frozen=True)
@@ -74,12 +73,6 @@ class ConfigFile:
     def syntax(self) -> str:
         return ".jsonc" if self.has_comments else self.path.suffix
 
-    @property
-    def summary(self) -> str:
-        """The `purpose`, or else what the kinds of its edits are for."""
-        purposes = (_PURPOSES.get(type(each)) for each in self.edits)
-        return self.purpose or ", ".join(filter(None, dict.fromkeys(purposes)))
-
 
 @dataclass(frozen=True)
 class NoteFile:
@@ -104,3 +97,11 @@ class OwnFile:
 
 
 FileEdit = ConfigFile | NoteFile | OwnFile
+_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
+
+
+def purpose_of(edit: FileEdit) -> str:
+    if edit.purpose or not isinstance(edit, ConfigFile):
+        return edit.purpose
+    said = (_PURPOSES.get(type(each)) for each in edit.edits)
+    return ", ".join(filter(None, dict.fromkeys(said)))

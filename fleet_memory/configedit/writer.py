@@ -10,7 +10,14 @@ from fleet_memory.configedit import marks
 from fleet_memory.configedit.agent_locks import agent_lock
 from fleet_memory.configedit.apply import Applier, UndoStep
 from fleet_memory.configedit.draft import ConfigDraft
-from fleet_memory.configedit.edits import ConfigFile, FileEdit, KeyPath, NoteFile, OwnFile
+from fleet_memory.configedit.edits import (
+    ConfigFile,
+    FileEdit,
+    KeyPath,
+    NoteFile,
+    OwnFile,
+    purpose_of,
+)
 from fleet_memory.configedit.undo import UndoRecord, file_hash, undo
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.platform import files
@@ -128,8 +135,7 @@ class ConfigWriter:
         elif inherited:
             record.splices = None
         changes = draft.changes if after != before else []
-        purpose = edit.summary if isinstance(edit, ConfigFile) else edit.purpose
-        return FileChange(edit.path, before, after, changes, purpose), record, inherited
+        return FileChange(edit.path, before, after, changes, purpose_of(edit)), record, inherited
 
     def _plan_undo(self, record: UndoRecord) -> Iterator[FileChange]:
         if set(record.owners) != {self._owner}:
