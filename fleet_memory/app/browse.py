@@ -101,13 +101,10 @@ def _search(
 ) -> tuple[Selection, Paged[Hit], str]:
     store = runtime.store
     by_scope = {facet: wanted[facet] for facet in (Facet.SCOPE, Facet.PROJECT) if facet in wanted}
-    query = Query(
-        text,
-        _BEFORE_NARROWING if wanted.keys() & {Facet.SOURCE, Facet.LINK} else BEST,
-        filters=Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT), tag=wanted.get(Facet.TAG)),
-        scope_refs=Selection(store, by_scope).scope_refs(),
-        is_being_typed=True,
-    )
+    most = _BEFORE_NARROWING if wanted.keys() & {Facet.SOURCE, Facet.LINK} else BEST
+    filters = Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT), tag=wanted.get(Facet.TAG))
+    scope_refs = Selection(store, by_scope).scope_refs()
+    query = Query(text, most, filters=filters, scope_refs=scope_refs, is_being_typed=True)
     found = search(Searcher(store, OWNER, runtime.env, _WHILE_TYPING), query)
     fitting = Selection(store, wanted, among=[memory.id for memory in found.memories]).ids()
     hits = [hit for hit in found.hits if hit.memory.id in fitting][:BEST]
