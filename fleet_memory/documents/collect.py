@@ -33,7 +33,7 @@ _NEVER_DOCUMENTS = ("node_modules", "__pycache__", "venv", "site-packages")
 LARGEST_CLONE = 500 * 1024 * 1024
 # A redirect could lead anywhere, and git cannot be asked to check where.
 _SETTINGS = ("-c", "http.followRedirects=false", "-c", "transfer.bundleURI=false")
-_CLONE = ("clone", "--quiet", "--bare", "--depth=1", "--template=")
+_CLONE = (*_SETTINGS, "clone", "--quiet", "--bare", "--depth=1", "--template=")
 _PROTOCOLS = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
 
 
@@ -75,18 +75,17 @@ def is_a_feed(fetched: web.Fetched) -> bool:
 
 
 def _folder(root: Path) -> Iterator[Offered]:
-    for path in map(Path, _list_within_limit(_documents_in(root))):
+    for path in _list_within_limit(_documents_in(root)):
         yield _file(root, path, str(path.relative_to(root)))
 
 
-def _documents_in(root: Path) -> Iterator[str]:
+def _documents_in(root: Path) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
     for parent, folders, names in os.walk(root, onerror=fail):
         folders[:] = sorted(filter(_is_wanted, folders))
-        wanted = (name for name in sorted(names) if _is_wanted(name) and is_a_document(name))
-        yield from (os.path.join(parent, name) for name in wanted)
+        yield from (Path(parent, n) for n in sorted(names) if _is_wanted(n) and is_a_document(n))
 
 
 def _file(root: Path, path: Path, key: str) -> Offered:
@@ -108,9 +107,8 @@ def _repository(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offe
             raise InvalidInput(f"{path} is not a git repository.")
         repo = GitRepo(git_dir)
         files = (each for each in repo.entries("HEAD") if each.is_file and is_a_document(each.path))
-        for entry in _list_within_limit(
-            e for e in files if all(map(_is_wanted, e.path.split("/")))
-        ):
+        wanted = (each for each in files if all(map(_is_wanted, each.path.split("/"))))
+        for entry in _list_within_limit(wanted):
             yield Offered(entry.path, entry.blob, partial(_read_blob, repo, entry))
 
 
@@ -134,21 +132,18 @@ def _feed(source: DocumentSource) -> Iterator[Offered]:
 
     fetched = web.fetch(source.location, source.reach == PUBLIC)
     deadline = time.monotonic() + _FEED_SECONDS
-    data = _REFERENCE.sub(_if_a_character, fetched.data)
+    # A stream, since text would be taken for a path or an address to open.
+    stream = io.BytesIO(_REFERENCE.sub(_if_a_character, fetched.data))
     try:
-        # A stream, since text would be taken for a path or an address to open.
-        feed = feedparser.parse(
-            io.BytesIO(data), response_headers={"content-location": fetched.url}
-        )
+        feed = feedparser.parse(stream, response_headers={"content-location": fetched.url})
     except Exception as error:  # its lenient parser fails in every way
         raise InvalidInput(f"The feed is damaged ({type(error).__name__}).") from None
     if not (feed.get("version") or feed.entries):
         raise InvalidInput("It is no RSS or Atom feed.")
     for entry in feed.entries[:_FEED_ENTRIES]:
         own = "\n".join(part.get("value", "") for part in entry.get("content", ()))
-        stamp = digest(
-            f"{entry.get('title')} {entry.get('summary')} {entry.get('updated', '')} {own}"
-        )
+        about = f"{entry.get('title')} {entry.get('summary')} {entry.get('updated', '')}"
+        stamp = digest(f"{about} {own}")
         key = entry.get("link") or entry.get("id") or entry.get("title") or stamp[:12]
         dated = entry.get("published_parsed") or entry.get("updated_parsed")
         read = partial(_entry, entry, own, fetched.is_public, deadline)
@@ -190,8 +185,7 @@ def _temporary_clone(url: str, env: Mapping[str, str]) -> Iterator[Path]:
                     raise InvalidInput(f"It has over {LARGEST_CLONE:,} bytes.")
 
         try:
-            args = [*_SETTINGS, *_CLONE, "--", url, folder]
-            run_remote_git(args, {**env, **_PROTOCOLS}, check=check_size)
+            run_remote_git([*_CLONE, "--", url, folder], {**env, **_PROTOCOLS}, check=check_size)
         except RemoteFailed as error:
             raise InvalidInput(f"It cannot be cloned: {error}") from None
         yield Path(folder)

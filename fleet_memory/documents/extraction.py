@@ -25,13 +25,8 @@ _UNSEEN = ("script", "style", "noscript", "template", "svg", "nav", "footer", "h
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _BLOCKS = ("p", "div", "li", "tr", "br", "pre", "section", "article", "blockquote", "dt", "dd")
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_WORD_SPACES = {
-    f"{_W}p": "\n",
-    f"{_W}br": "\n",
-    f"{_W}cr": "\n",
-    f"{_W}tab": "\t",
-    f"{_W}noBreakHyphen": "-",
-}
+_WORD_BREAKS = dict.fromkeys((f"{_W}p", f"{_W}br", f"{_W}cr"), "\n")
+_WORD_SPACES = _WORD_BREAKS | {f"{_W}tab": "\t", f"{_W}noBreakHyphen": "-"}
 _MEDIA_TYPES = {
     "text/html": ".html",
     "application/xhtml+xml": ".html",
@@ -58,17 +53,15 @@ def extract(data: bytes, name: str, media_type: str = "", charset: str | None = 
     suffix = _MEDIA_TYPES.get(media_type) or PurePath(name).suffix.lower()
     reader = _READERS.get(suffix) or (_plain if media_type[:5] in ("", "text/") else None)
     if reader is None:
-        raise InvalidInput(
-            f"It is {shorten(media_type, 60)}, not Markdown, text, HTML, PDF or docx."
-        )
+        kind = shorten(media_type, 60)
+        raise InvalidInput(f"It is {kind}, not Markdown, text, HTML, PDF or docx.")
     try:
         title, text = reader(data, charset)
     except InvalidInput:
         raise
     except Exception as error:  # parsers of damaged files fail in every way
-        raise InvalidInput(
-            f"It is damaged, or no {suffix} file ({type(error).__name__})."
-        ) from None
+        cause = type(error).__name__
+        raise InvalidInput(f"It is damaged, or no {suffix} file ({cause}).") from None
     if not text.strip():
         raise NoText("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
     _check_limit(len(text), _LONGEST_TEXT, "characters of text")
@@ -157,8 +150,7 @@ def _check_pages(pages: Sequence[Any]) -> None:
         objects = _inside(_inside(page, "/Resources"), "/XObject")
         drawn = (_inside(objects, name) for name in objects)
         forms = (each for each in drawn if each.get("/Subtype") == "/Form")
-        streams = [page.get_contents(), *forms]
-        for content in (each.get_data() for each in streams if each is not None):
+        for content in (s.get_data() for s in (page.get_contents(), *forms) if s is not None):
             _check_limit(size := size + len(content), _LARGEST_UNPACKED, "bytes unpacked")
             shown = sum(map(content.count, (b"Tj", b"TJ", b")'", b") '")))
             _check_limit(shown, _MOST_PIECES // 10, "pieces of text on a page")

@@ -15,6 +15,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.documents import Documents
 
+Tick = Callable[[int], None]
 _KEEP_WHAT_LEAVES = ("feed", "text")
 """Source kinds whose documents stay once no longer listed, as a feed lists only its latest."""
 
@@ -30,7 +31,7 @@ def sync_source(
     runtime: Runtime,
     source: DocumentSource,
     offered: Iterable[Offered] | None = None,
-    tick: Callable[[int], None] | None = None,
+    tick: Tick | None = None,
 ) -> list[Synced]:
     """Sync a source's documents. If it is unavailable, raise and keep the earlier documents."""
     documents, error = runtime.store.archive(create=True).documents, ""
@@ -49,17 +50,14 @@ def sync_source(
 
 
 def _sync_documents(
-    documents: Documents,
-    source: DocumentSource,
-    offered: Iterable[Offered],
-    tick: Callable[[int], None] | None,
+    documents: Documents, source: DocumentSource, offered: Iterable[Offered], tick: Tick | None
 ) -> list[Synced]:
     earlier, results = documents.of(source.name), dict[str, Synced]()
     for each in offered:
         key = shorten(" ".join(redact(each.key).split()), 500)
         key += f" {digest(each.key)[:6]}" if key != each.key else ""  # two must not become one
         if key not in results:
-            results[key] = _sync_document(documents, source, key, each, earlier.get(key))
+            results[key] = _sync_document(documents, source.name, key, each, earlier.get(key))
         if tick:
             tick(len(results))
     gone = [] if source.kind in _KEEP_WHAT_LEAVES else sorted(earlier.keys() - results.keys())
@@ -69,7 +67,7 @@ def _sync_documents(
 
 
 def _sync_document(
-    documents: Documents, source: DocumentSource, key: str, offered: Offered, known: Document | None
+    documents: Documents, source: str, key: str, offered: Offered, known: Document | None
 ) -> Synced:
     if known and offered.stamp and known.stamp == offered.stamp:
         return Synced(key, "unchanged")
@@ -78,14 +76,14 @@ def _sync_document(
     except (FleetMemoryError, OSError) as error:
         if known and isinstance(error, NoText):
             with documents.transaction():
-                documents.delete(source.name, [key])
+                documents.delete(source, [key])
             return Synced(key, "removed", str(error))
         return Synced(key, "invalid", redact(describe(error)))
     if not text.strip():
         return Synced(key, "invalid", "It has no text.")
     at = min(offered.at, clock.now()) if offered.at > 0 else clock.now()
     with documents.transaction(durable=False):
-        stored = documents.put(Document(source.name, key, title or key, offered.stamp, 0, at), text)
+        stored = documents.put(Document(source, key, title or key, offered.stamp, 0, at), text)
     if not known:
         return Synced(key, "new")
     return Synced(key, "unchanged" if known.text == stored.text else "update")

@@ -55,9 +55,8 @@ def fetch(address: str, only_public: bool) -> Fetched:
                 raise InvalidInput("Only http and https addresses with no password are fetched.")
             addresses = addresses_of(url.raw_host.decode())
             if only_public and not all(map(is_public, addresses)):
-                raise InvalidInput(
-                    f"A public address leads to the private {url.host}. Not followed."
-                )
+                message = f"A public address leads to the private {url.host}. Not followed."
+                raise InvalidInput(message)
             only_public |= any(map(is_public, addresses))
             allowed = [each for each in addresses if is_public(each) or not only_public]
             response, data = _get(url, allowed, deadline)
@@ -75,18 +74,13 @@ def fetch(address: str, only_public: bool) -> Fetched:
 
 def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.Response, bytes]:
     """GET a URL from the already checked `addresses`, so a second DNS look-up cannot differ."""
-    headers = _HEADERS | {"Host": url.netloc.decode()}
-    timeout = max(deadline - time.monotonic(), 0.01)
+    target, headers = url.copy_with(host=addresses[0]), _HEADERS | {"Host": url.netloc.decode()}
+    timeout, tls = max(deadline - time.monotonic(), 0.01), {"sni_hostname": url.raw_host.decode()}
     try:
         with (
             _cut_off_at(deadline) as trace,
-            httpx.Client(trust_env=False, timeout=timeout) as client,
-            client.stream(
-                "GET",
-                url.copy_with(host=addresses[0]),
-                headers=headers,
-                extensions={"sni_hostname": url.raw_host.decode(), "trace": trace},
-            ) as response,
+            httpx.Client(trust_env=False, timeout=timeout, headers=headers) as client,
+            client.stream("GET", target, extensions={**tls, "trace": trace}) as response,
         ):
             if not (response.is_success or response.has_redirect_location):
                 raise InvalidInput(f"The server said {response.status_code}.")

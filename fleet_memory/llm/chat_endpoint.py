@@ -78,22 +78,17 @@ class ChatEndpoint:
             response = self._client.post(self._url, json=request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ModelFailed(f"Cannot reach {self._url}: {error}. Is the server up?") from None
-        if not response.is_success and (seconds := _retry_after(response)):
-            said = f"The server said {response.status_code}, and to wait {seconds:,.0f} s."
-            raise Overloaded(said, seconds)
         if not response.is_success:
-            raise (RequestRefused if response.status_code in (400, 413, 422) else ModelFailed)(
-                f"The server said {response.status_code}: {complaint_in(response.text)}"
-            )
+            said = f"The server said {response.status_code}"
+            if seconds := _retry_after(response):
+                raise Overloaded(f"{said}, and to wait {seconds:,.0f} s.", seconds)
+            failure = RequestRefused if response.status_code in (400, 413, 422) else ModelFailed
+            raise failure(f"{said}: {complaint_in(response.text)}")
         try:
             choice, usage = response.json()["choices"][0], response.json().get("usage") or {}
             message = choice["message"]
-            calls = [
-                ToolCall(
-                    call.get("id", ""), call["function"]["name"], call["function"].get("arguments")
-                )
-                for call in message.get("tool_calls") or ()
-            ]
+            asked = ((c.get("id", ""), c["function"]) for c in message.get("tool_calls") or ())
+            calls = [ToolCall(id_, tool["name"], tool.get("arguments")) for id_, tool in asked]
             tokens, read = (int(usage.get(key) or 0) for key in ("total_tokens", "prompt_tokens"))
             is_cut = choice.get("finish_reason") == "length"
             text = str(message.get("content") or "")

@@ -7,15 +7,10 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from fleet_memory.adapters import text_model
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.specs import hookimpl
-from fleet_memory.adapters.text_model import (
-    ANSWER_SECONDS,
-    Completion,
-    ModelFailed,
-    RequestRefused,
-    TextModel,
-)
+from fleet_memory.adapters.text_model import Completion, ModelFailed, RequestRefused, TextModel
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.text import tokens_in
 
@@ -31,32 +26,27 @@ class EndpointModel(TextModel):
         self._machine = machine
         address = urlsplit(self._url)
         self.host = address.netloc
-        self.destination = f"the server at {self.host}"
-        self._is_private = address.hostname in _THIS_MACHINE or address.scheme == "https"
-        self.destination += "" if self._is_private else ", unencrypted"
+        is_private = address.hostname in _THIS_MACHINE or address.scheme == "https"
+        self.destination = f"the server at {self.host}" + ("" if is_private else ", unencrypted")
 
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
         from fleet_memory.llm.chat_endpoint import ChatEndpoint  # httpx is slow to import
 
         key = key_for(self.host, self._machine.env)
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": prompt},
-        ]
+        messages = [{"role": "system", "content": instructions}]
+        messages.append({"role": "user", "content": prompt})
         # OpenAI's newer models refuse the name that every other server knows.
         limit = "max_completion_tokens" if self.host == "api.openai.com" else "max_tokens"
         try:
-            with ChatEndpoint(self._url, key, ANSWER_SECONDS) as endpoint:
+            with ChatEndpoint(self._url, key, text_model.ANSWER_SECONDS) as endpoint:
                 endpoint.model = self._model
                 reply = endpoint.reply(messages, [], **{limit: most_tokens})
         except ModelFailed as error:  # servers do quote a key that they refuse
             error.args = (str(error).replace(key, "****") if key else str(error),)
             raise
         if _was_prompt_truncated(reply.prompt_tokens, tokens_in(instructions + prompt)):
-            raise RequestRefused(
-                f"The server read only {reply.prompt_tokens:,} tokens of the request. "
-                "Give the model a larger context."
-            )
+            read = f"The server read only {reply.prompt_tokens:,} tokens of the request."
+            raise RequestRefused(f"{read} Give the model a larger context.")
         return Completion(reply.text, reply.tokens, reply.is_cut)
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from fleet_memory.adapters.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
@@ -58,13 +58,11 @@ class ModelRun:
         if not self._setting:
             raise InvalidInput("No model is set. `fleet-memory model --help` says how to set one.")
         self.model = runtime.plugins.text_model(self._setting, runtime.machine)
-        self._store = runtime.store
-        self._work = work
-        self._ignores_pause = ignores_pause
+        self._store, self._runs = runtime.store, runtime.store.model_runs
+        self._work, self._ignores_pause = work, ignores_pause
         self._budget = runtime.settings.model_tokens
         self._is_local = runtime.settings.model_is_local
-        self._calls = self._refused_in_a_row = 0
-        self.tokens = 0
+        self.tokens = self._calls = self._refused_in_a_row = 0
 
     def __enter__(self) -> Self:
         return self
@@ -72,8 +70,7 @@ class ModelRun:
     def __exit__(self, *_: object) -> None:
         if self._calls:
             use = (self._calls, self.tokens, self._budget)
-            run = RunRecord(clock.now(), self._work, self._setting, *use)
-            self._store.model_runs.record(run)
+            self._runs.record(RunRecord(clock.now(), self._work, self._setting, *use))
 
     def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:
         """Send scrubbed `data` to the model, and return its answer validated as `shape`.
@@ -88,16 +85,16 @@ class ModelRun:
         try:
             found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
             answer = shape.model_validate(_each_text(found, names.reveal))
-        except (ValueError, ValidationError, RecursionError):
+        except (ValueError, RecursionError):  # pydantic's ValidationError is a ValueError
             raise Unusable from None
-        self._store.model_runs.end_pause()
+        self._runs.end_pause()
         return answer
 
     def give_up(self, reason: str, at_least: float = 0) -> Paused:
         """Pause the model's work, for longer each time, and return the error to raise."""
         self._ignores_pause = False
-        self._store.model_runs.pause(self._setting, reason, at_least)
-        return Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
+        self._runs.pause(self._setting, reason, at_least)
+        return Paused(pause_message(self._runs.pause_of(self._setting)))
 
     def _untruncated_answer(self, instructions: str, prompt: str) -> str:
         """Return a complete answer, retrying with all the budget left, as reasoning may need it."""
@@ -117,8 +114,8 @@ class ModelRun:
     def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
         if self._store.settings().model != self._setting:
             raise Paused("The `model` setting has changed.")
-        if not self._ignores_pause and self._store.model_runs.is_paused(self._setting):
-            raise Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
+        if not self._ignores_pause and self._runs.is_paused(self._setting):
+            raise Paused(pause_message(self._runs.pause_of(self._setting)))
         for attempt in range(1, _TRIES + 1):
             self._calls += 1
             try:
@@ -151,7 +148,5 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
 def pause_message(pause: model_work.Pause | None) -> str:
     if pause is None:
         return ""
-    return (
-        f"The model's work is paused: {pause.reason} It is tried again after "
-        f"{clock.iso(pause.until)}, or at once when `model` changes."
-    )
+    retry = f"It is tried again after {clock.iso(pause.until)}, or at once when `model` changes."
+    return f"The model's work is paused: {pause.reason} {retry}"

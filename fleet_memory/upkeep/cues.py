@@ -48,19 +48,14 @@ def write_cues(runtime: Runtime, at_once: bool) -> str:
 
 
 def _ask(run: ModelRun, memories: Sequence[Memory]) -> dict[str, list[str]]:
-    numbered = {str(number): memory for number, memory in enumerate(memories, 1)}
-    notes = {
-        key: f"{m.name}: {m.description}\n{shorten(m.body, _BODY_CHARACTERS)}"
-        for key, m in numbered.items()
-    }
+    texts = (f"{m.name}: {m.description}\n{shorten(m.body, _BODY_CHARACTERS)}" for m in memories)
+    notes = {str(number): text for number, text in enumerate(texts, 1)}
     try:
         answered = run.ask(render("cues.md.j2"), {"notes": notes}, _Reply).cues
     except Unusable:
         raise run.give_up(JUNK) from None
-    return {
-        memory.id: [
-            shorten(redact(storable(cue)), _CUE_CHARACTERS)
-            for cue in answered.get(key, [])[:_MOST_CUES]
-        ]
-        for key, memory in numbered.items()
-    }
+    cues = {}
+    for key, memory in zip(notes, memories, strict=True):
+        written = answered.get(key, [])[:_MOST_CUES]
+        cues[memory.id] = [shorten(redact(storable(cue)), _CUE_CHARACTERS) for cue in written]
+    return cues

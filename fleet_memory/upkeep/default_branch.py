@@ -32,8 +32,7 @@ class DefaultBranch:
         self._git_dir, self._common_dir = git_dir, checkout.common_dir or git_dir
         self._repo = GitRepo(git_dir)
         refs = ("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
-        lines = self._git(*refs).splitlines()
-        self._refs = dict(line.partition(" ")[::2] for line in lines)
+        self._refs = dict(line.partition(" ")[::2] for line in self._git(*refs).splitlines())
         named = self._refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
         names = filter(None, (named, *_USUAL_NAMES, checkout.branch))
         self.name = next((name for name in names if self._refs_of(name)), "")
@@ -74,12 +73,11 @@ class DefaultBranch:
     def is_shallow(self) -> bool:
         return (self._common_dir / "shallow").exists()
 
-    def ignored(self, paths: Collection[str]) -> set[str]:
-        tree = self._checkout.worktree.resolve()
+    def ignored_among(self, paths: Collection[str]) -> set[str]:
+        worktree, tree = self._checkout.worktree, self._checkout.worktree.resolve()
         paths = [path for path in paths if os.path.realpath(tree / path) == str(tree / path)]
         asked = "".join(f"{path}\0{path}/\0" for path in paths).encode()
         args = ("check-ignore", "--no-index", "-z", "--stdin")
-        worktree = self._checkout.worktree
         repo = GitRepo(find_checkout(worktree).git_dir or self._git_dir, worktree=worktree)
         found = repo.run(*args, stdin=asked, may_say_no=True) if asked else b""
         return {path.rstrip("/") for path in found.decode(errors="replace").split("\0")}
@@ -143,9 +141,8 @@ class DefaultBranch:
 
     @cached_property
     def _paths(self) -> set[str]:
-        files = self._git("ls-tree", "-rz", "--full-tree", "--name-only", self._ref).split("\0")[
-            :-1
-        ]
+        listing = self._git("ls-tree", "-rz", "--full-tree", "--name-only", self._ref)
+        files = listing.split("\0")[:-1]
         return {*files, *(folder for path in files for folder in _folders_of(path))}
 
     @cached_property

@@ -25,7 +25,6 @@ def give_feedback(
     principal.refuse_private(reason)
     if hidden := find_hidden_text(reason):
         raise InvalidInput(f"The reason holds characters that hide text ({hidden}).")
-    marks = store.marks
     with store.writing():
         current = store.records.get(memory.id)
         if current is None or current.memory.revision != memory.revision:
@@ -34,8 +33,8 @@ def give_feedback(
             detail = f"{principal.author.agent} found it {verdict}"
             if reason.strip() and not principal.hold:
                 detail += f": {shorten(' '.join(storable(reason).split()), _REASON_CHARACTERS)}"
-            marks.add(Mark(memory.id, verdict, "", detail, memory.revision))
+            store.marks.add(Mark(memory.id, verdict, "", detail, memory.revision))
         elif not principal.hold:
-            marks.drop(mark for mark in marks.of(memory.id) if mark.kind in VERDICTS)
+            store.marks.drop(mark for mark in store.marks.of(memory.id) if mark.kind in VERDICTS)
             store.usage.record(memory.id, confirmations=1)
             store.usage.confirm(memory.id, principal.session or principal.agent)

@@ -49,8 +49,7 @@ class LintFinding(NamedTuple):
 class Lint:
     def __init__(self, runtime: Runtime, scope_refs: Collection[ScopeRef] | None) -> None:
         """Lint these scopes. None means all of them, except for excluded projects."""
-        self._store, self._settings = runtime.store, runtime.settings
-        self._runtime = runtime
+        self._store, self._settings, self._cwd = runtime.store, runtime.settings, runtime.cwd
         self.attention: list[Attention] = []
         self._by_scope: dict[ScopeRef, list[Memory]] = defaultdict(list)
         for record in self._store.records.ranked(None):
@@ -91,19 +90,16 @@ class Lint:
                     marks.add(finding.mark)
 
     def _in(self, scope_ref: ScopeRef) -> Iterator[LintFinding]:
-        memories = self._by_scope[scope_ref]
-        names = self._names_seen_from(scope_ref)
+        memories, names = self._by_scope[scope_ref], self._names_seen_from(scope_ref)
         for memory in memories:
             yield from self._dangling_links(memory, names)
             yield from self._retired_terms(memory)
             yield from self._oversized(memory)
             yield from self._unused(memory)
-            yield from (
-                LintFinding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
-            )
+            yield from (LintFinding(memory, *d) for d in memory.suspect if d.kind in VERDICTS)
         yield from _near_duplicates(memories)
         if scope_ref.scope is Scope.PROJECT and memories:
-            yield from self._missing_in_repositories(scope_ref, memories)
+            yield from self._missing_in_repositories(scope_ref)
 
     def _names_seen_from(self, scope_ref: ScopeRef) -> set[str]:
         """Return the name keys that links from a scope can resolve to, source file names too."""
@@ -120,12 +116,9 @@ class Lint:
             if self._store.records.get(target) is None:
                 detail = f"its {relation} link leads to no memory"
                 yield LintFinding(memory, DANGLING_LINK, detail, target)
-        unresolved = [
-            name
-            for name in mentioned_names(memory.body)
-            if name == name.strip() and not _ATTACHMENT.search(name)  # `[[ -f x ]]` is shell
-            if not {name_key(name), name_key(PurePath(name).stem)} & names
-        ]
+        links = (n for n in mentioned_names(memory.body) if n == n.strip())  # `[[ -f x ]]` is shell
+        notes = (name for name in links if not _ATTACHMENT.search(name))
+        unresolved = [n for n in notes if not {name_key(n), name_key(PurePath(n).stem)} & names]
         # An import has turned those that were written with an alias into typed links.
         if not memory.origin or len(unresolved) > len(memory.links):
             for name in unresolved:
@@ -156,10 +149,9 @@ class Lint:
             if is_idle and memory.type not in _AT_WORK_IN_THE_INDEX:
                 yield LintFinding(memory, "unused", f"no session has used it for {days} days")
 
-    def _missing_in_repositories(
-        self, scope_ref: ScopeRef, memories: Sequence[Memory]
-    ) -> list[LintFinding]:
-        """Find the paths and symbols lost from every repository that shares these memories."""
+    def _missing_in_repositories(self, scope_ref: ScopeRef) -> list[LintFinding]:
+        """Find the paths and symbols lost from every repository that shares a scope's memories."""
+        memories = self._by_scope[scope_ref]
         each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:
             written = {memory: self._last_written(memory) for memory in memories}
@@ -183,7 +175,7 @@ class Lint:
         projects = self._store.projects
         members = [p.id for p in projects.all() if p.bound_to == scope_ref.owner]
         for project_id in members or [scope_ref.owner]:
-            folders = [self._runtime.cwd, *projects.working_copies(project_id)]
+            folders = [self._cwd, *projects.working_copies(project_id)]
             checkouts = (find_checkout(f) for f in folders if f and os.path.isdir(f))
             own = next((c for c in checkouts if project_id in projects.own(c)), None)
             if own and own.git_dir and (branch := DefaultBranch(own, own.git_dir)).name:
@@ -221,7 +213,7 @@ def _lost_references(
     """
     named = [(memory, each) for memory in written for each in references_in(memory)]
     absent = {each.path for _, each in named if each.path and not branch.has(each.path)}
-    absent -= branch.ignored(absent)
+    absent -= branch.ignored_among(absent)
     symbols = {each.symbol for _, each in named if each.symbol and not branch.has(each.symbol)}
     removals = branch.removals_of(symbols - branch.in_code(symbols))
     for memory, reference in named:
@@ -230,9 +222,9 @@ def _lost_references(
         if reference.path and not was_there and not branch.had(reference.path):
             was_there = None  # it is named from some subfolder
         commit = loss.commit if loss else removals.get(reference.symbol)
-        if not commit or not (
-            branch.is_after(commit, written[memory]) if was_there is None else was_there
-        ):
+        if commit and was_there is None:
+            was_there = branch.is_after(commit, written[memory])
+        if not (commit and was_there):
             continue
         if loss:
             fate = f"was renamed to {loss.new_path} on" if loss.new_path else "is not on"

@@ -26,6 +26,7 @@ from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.lint import DUPLICATE, Lint, LintFinding
 
+_AUTHOR = Author("tidy-up")
 _REASON_CHARACTERS = 300
 
 
@@ -123,24 +124,19 @@ def _cases(store: Store, findings: Sequence[LintFinding]) -> Iterator[Case]:
 
 
 def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> None:
-    notes = [
-        {key: getattr(m, key) for key in ("name", "description", "body")} for m in case.memories
-    ]
+    notes = [{"name": m.name, "description": m.description, "body": m.body} for m in case.memories]
     data = {"notes": notes, "findings": case.evidence}
     answer = run.ask(render("tidy.md.j2", actions=case.actions), data, _Answer)
     if answer.action not in case.actions or find_hidden_text(answer.reason):
         raise Unusable
-    changes = _changes(case, answer)
-    if not changes:
+    if not (changes := _changes(case, answer)):
         result.kept += 1
         return
     reason = shorten(" ".join(mask_secrets(storable(answer.reason)).split()), _REASON_CHARACTERS)
     with store.writing() as writer:
         now = (store.records.get(memory.id) for memory in case.memories)
         if [r and r.memory.revision for r in now] == [memory.revision for memory in case.memories]:
-            proposal_id = writer.proposals.open(
-                ProposalKind.TIDY, Author("tidy-up"), reason, case.evidence
-            )
+            proposal_id = writer.proposals.open(ProposalKind.TIDY, _AUTHOR, reason, case.evidence)
             for change, memory in zip(changes, case.memories, strict=True):
                 writer.proposals.add(proposal_id, change, memory.name)
             result.suggested.append(proposal_id)
@@ -154,15 +150,11 @@ def _changes(case: Case, answer: _Answer) -> list[Proposed]:
         return retiring if answer.action == "retire" else []
     if not answer.body.strip():
         raise Unusable
+    description = answer.description or first.description
+    edited = first.content._replace(description=description, body=answer.body)
     own = {memory.id for memory in case.memories}
     links = (link for memory in case.memories for link in memory.links if link.target not in own)
-    content = check_content(
-        first.content._replace(
-            description=answer.description or first.description,
-            body=answer.body,
-            links=tuple(dict.fromkeys(links)),
-        )
-    )
+    content = check_content(edited._replace(links=tuple(dict.fromkeys(links))))
     if content.says_the_same(first.content) and not absorbed:
         return []
     return [retiring[0]._replace(content=content), *retiring[1:]]

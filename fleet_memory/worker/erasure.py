@@ -26,19 +26,18 @@ def erase_traces(store: Store) -> None:
         return
     with tolerating(is_damage):
         _purge_derived_memories(store)
-    pending = store.get(meta.PURGE_PENDING)
+    home, pending = store.home, store.get(meta.PURGE_PENDING)
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
     # The copies of a database that was lost or damaged are all that is left of it.
-    home = store.home
     is_rebuilt = store.get(meta.REBUILT) and backups_of(home, home.state)
     if not is_rebuilt:
         erase_backups(home, home.state)
     Snapshots(store).erase_purged()
     _erase_mirrors(store)
-    for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
+    for file in home.relay.glob("*"):  # parts of an index that no hook came for
         file.unlink(missing_ok=True)
-    for file in store.home.launches.glob("*/prompts/*"):
+    for file in home.launches.glob("*/prompts/*"):
         file.write_bytes(b"")  # a launch that is about to start needs the file to be there
     is_state_clean = store.empty_wal()
     _erase_forgotten_conversations(store)
@@ -63,19 +62,16 @@ def _erase_mirrors(store: Store) -> None:
 
 def _erase_forgotten_conversations(store: Store) -> None:
     conversations = store.archive().conversations
-    ids = list(filter(conversations.get, store.derivations.forgotten()))
-    if ids:
+    if ids := list(filter(conversations.get, store.derivations.forgotten())):
         with conversations.transaction():
             conversations.delete(ids)
 
 
 def _purge_derived_memories(store: Store) -> None:
     """Purge the memories that the text model derived from the turns about to be erased."""
-    talk = store.archive().conversations
-    done = store.archive().get(meta.TURNS_ERASED)
+    talk, done = store.archive().conversations, store.archive().get(meta.TURNS_ERASED)
     finder = TurnMatcher(each for id_, each in purged_traces(store).items() if id_ not in done)
-    sources = store.derivations.sources() if finder else []
-    for id_ in sources:
+    for id_ in store.derivations.sources() if finder else ():
         turns = finder.turns(id_, talk.whole_turns(id_))
         if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
             _purge_derived_from(store, id_, said)
@@ -105,11 +101,9 @@ def _purge_derived_from(store: Store, conversation: str, said: set[str]) -> None
 def _erase_turns(store: Store) -> None:
     """Erase the archived conversation turns that tell of a purged memory.
 
-    The archive itself records which memories are done, so one restored from a backup is processed
-    again.
+    The archive itself records which memories are done, so a restored backup is processed again.
     """
-    talk = store.archive().conversations
-    done = store.archive().get(meta.TURNS_ERASED)
+    talk, done = store.archive().conversations, store.archive().get(meta.TURNS_ERASED)
     traces = {id_: each for id_, each in purged_traces(store).items() if id_ not in done}
     finder, counts = TurnMatcher(traces.values()), dict.fromkeys(traces, 0)
     for id_ in (each.id for each in talk.all()) if finder else ():
@@ -126,8 +120,7 @@ def _erase_turns(store: Store) -> None:
 def rescan(store: Store) -> None:
     """Scan all stored text again, and mask the credentials found.
 
-    A memory's own file is the user's to change, so that memory is withheld and its file left as it
-    is.
+    A memory's own file is the user's to change, so the memory is withheld and the file left alone.
     """
     with store.writing():
         withhold_files_with_credentials(store)

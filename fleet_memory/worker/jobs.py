@@ -4,17 +4,12 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from fleet_memory.capture import transcript_tail
+from fleet_memory.capture import learning, transcript_tail
 from fleet_memory.capture.beliefs import beliefs_are_due, derive_beliefs
 from fleet_memory.capture.erasure import expire_conversations, expired_conversations
-from fleet_memory.capture.learning import (
-    expire_suggestions,
-    expired_suggestions,
-    is_abandoned,
-    settle,
-)
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import DocumentSource
@@ -88,8 +83,8 @@ def is_due(runtime: Runtime, job: Job) -> bool:
 
 
 def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
+    store, has_crashed = runtime.store, False
     with locked(runtime.home.lock(f"job-{job.name}"), -1):
-        has_crashed = False
         try:
             outcome, failed = job.run(runtime, at_once), False
         except Exception as error:  # whatever it is, the job must rest and `status` must tell
@@ -98,7 +93,6 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
             has_crashed = not isinstance(error, PartlyFailed)
         done = JobResult(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
         log(runtime.home, f"job {job.name} {'failed' if failed else 'done'}")
-        store = runtime.store
         with store.transaction():
             store.put(meta.RECENT_WORK, store.get(meta.RECENT_WORK) | {job.name: done})
     return done
@@ -118,14 +112,14 @@ def _read_transcripts(runtime: Runtime, _: bool) -> str:
 
 def _captures_due(runtime: Runtime, _: bool) -> int:
     store = runtime.store
-    abandoned = sum(is_abandoned(store, each) for each in store.captures.pending().values())
-    return abandoned + len(expired_suggestions(store))
+    abandoned = sum(learning.is_abandoned(store, c) for c in store.captures.pending().values())
+    return abandoned + len(learning.expired_suggestions(store))
 
 
 def _settle_captures(runtime: Runtime, _: bool) -> str:
-    expire_suggestions(runtime.store)
     store = runtime.store
-    settle(store, runtime.env, lambda each: is_abandoned(store, each), False, float("inf"))
+    learning.expire_suggestions(store)
+    learning.settle(store, runtime.env, partial(learning.is_abandoned, store), False, float("inf"))
     return "settled"
 
 
@@ -215,6 +209,7 @@ SLOW = (
     Job("upkeep", upkeep_is_due, do_upkeep, rests=False),
     BACKUPS,
 )
+LANES = (QUICK, SLOW, SYNC)
 JOBS = (*QUICK, *SLOW, *SYNC)
 
 
@@ -243,9 +238,8 @@ def wait_for_worker(runtime: Runtime) -> None:
     while _work_is_due(runtime):
         if not worker_is_running(runtime.home):
             if starts == 3:
-                raise FleetMemoryError(
-                    "The worker keeps stopping. `fleet-memory worker run` shows why."
-                )
+                message = "The worker keeps stopping. `fleet-memory worker run` shows why."
+                raise FleetMemoryError(message)
             starts += 1
             wake_worker(runtime.home, runtime.env)
         time.sleep(_POLL)

@@ -28,16 +28,7 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.schedule import due_remotes
-from fleet_memory.worker.jobs import (
-    QUICK,
-    SLOW,
-    SYNC,
-    Job,
-    is_due,
-    report_failure,
-    run_due_jobs,
-    run_job,
-)
+from fleet_memory.worker.jobs import LANES, Job, is_due, report_failure, run_due_jobs, run_job
 from fleet_memory.worker.semantic_service import SemanticService
 from fleet_memory.worker.socket_server import serving
 from fleet_memory.worker.watcher import Watcher
@@ -63,14 +54,13 @@ class Lane:
     """Jobs in a thread of their own, since a model or a large transcript may take minutes."""
 
     def __init__(self, runtime: Runtime, jobs: Sequence[Job]) -> None:
-        self._runtime = runtime
-        self._jobs = jobs
-        self._thread: threading.Thread | None = None
+        self._runtime, self._jobs = runtime, jobs
+        self._thread = threading.Thread()
         self._next_look = 0.0
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
+        return self._thread.is_alive()
 
     def start_if_due(self, hurry: bool = False) -> None:
         if self.is_busy or not (hurry or time.monotonic() > self._next_look):
@@ -99,7 +89,7 @@ def run_worker(
 ) -> None:
     sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
-        return None
+        return
     if has_lock:
         detach()
     lock = HANDED_LOCK if has_lock else take_worker_lock(home)
@@ -113,12 +103,12 @@ def run_worker(
             os.ftruncate(lock, 0)
             os.close(lock)
         if was_replaced():
-            return wake_worker(home, env)
+            wake_worker(home, env)
+            return
         # Whoever asked for work just before the lock was dropped took us for still running.
         with Runtime(home, env, OWNER, None, Plugins(), create=False) as runtime:
             has_work = Switch(runtime).outstanding() or due_remotes(runtime.store)
             lock = take_worker_lock(home) if has_work else None
-    return None
 
 
 def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
@@ -128,7 +118,7 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
     log(home, "worker started")
     reconcile(runtime.store)
     runtime.store.usage.drop_old()
-    lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
+    lanes = [Lane(runtime, jobs) for jobs in LANES]
 
     def has_running_job() -> bool:
         return any(lane.is_busy for lane in lanes)

@@ -37,9 +37,8 @@ def _expire_trash(store: Store) -> None:
     if store.records.trashed_before(deadline):
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
-                memory = record.memory
-                change = Change(Action.EXPIRE, OWNER, memory.scope_ref, memory.content, memory.id)
-                writer.apply(change)
+                id_, content = record.memory.id, record.memory.content
+                writer.apply(Change(Action.EXPIRE, OWNER, record.memory.scope_ref, content, id_))
 
 
 def turns_erased_with(store: Store, memory_id: str) -> int:

@@ -31,16 +31,15 @@ _IDLE = 0.2
 _FOLLOW_EVERY = 0.05
 _ANSWERING_THREADS = 8
 _CLIENT_TIMEOUT = 10
+_CLIENT_FAILURES = (*FAILURES, ValueError, TypeError)
 _WORTH_WAITING_FOR = 200
 """The longest embedding backlog that a query waits for; a longer one would outlast any timeout."""
 
 
 class SemanticService:
     def __init__(self, home: Home, env: Mapping[str, str]) -> None:
-        self._home = home
-        self._env = env
-        self._stop = threading.Event()
-        self._changed = threading.Event()
+        self._home, self._env = home, env
+        self._stop, self._changed = threading.Event(), threading.Event()
         self._progress = threading.Condition()
         self._download = threading.Thread()
         self.is_busy = True
@@ -124,14 +123,9 @@ class SemanticService:
         self.last_question = time.monotonic()
         client.settimeout(_CLIENT_TIMEOUT)
         # A client that has given up, or speaks another version, just goes without an answer.
-        with (
-            client,
-            client.makefile("rb") as lines,
-            contextlib.suppress(*FAILURES, ValueError, TypeError),
-        ):
+        with client, client.makefile("rb") as lines, contextlib.suppress(*_CLIENT_FAILURES):
             question = SemanticQuery(*json.loads(lines.readline()))
             question = question._replace(filters=Filters(*question.filters))
-
             passages = semantic.passages.get(question.corpus)
             is_current = partial((passages or semantic).is_current, question.sequence)
             was_current = is_current()
