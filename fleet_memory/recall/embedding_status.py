@@ -53,17 +53,14 @@ def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
         return []
     size = f" ({PROFILES[model.name].megabytes} MB)" if model.name in PROFILES else ""
     about = f"{model.name}{size} from huggingface.co"
+    command = "fleet-memory config set embedding_model"
     if current.awaited:
-        message = (
-            f"Search by meaning moves to a multilingual model, and downloads {about}. To stay with "
-            f"the English one, run `fleet-memory config set embedding_model {current.name}`."
-        )
+        news = f"Search by meaning moves to a multilingual model, and downloads {about}."
+        choice = f"To stay with the English one, run `{command} {current.name}`."
     else:
-        message = (
-            f"Search by meaning needs one download, the embedding model {about}. "
-            "To do without, run `fleet-memory config set embedding_model ''` first."
-        )
-    return [Attention("download", message)]
+        news = f"Search by meaning needs one download, the embedding model {about}."
+        choice = f"To do without, run `{command} ''` first."
+    return [Attention("download", f"{news} {choice}")]
 
 
 def model_change_notice(store: Store, env: Mapping[str, str]) -> str:

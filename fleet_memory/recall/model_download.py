@@ -16,10 +16,7 @@ from fleet_memory.store.store import Store
 
 
 def obtain_model(store: Store, env: Mapping[str, str]) -> ModelState:
-    """Download the model if needed, with a progress bar on a terminal, and return its state.
-
-    A failure is recorded, not raised.
-    """
+    """Download the model if needed, and return its state. A failure is recorded, not raised."""
     current = model_state(store, env)
     state = current.awaited or current
     if not state.is_obtainable:

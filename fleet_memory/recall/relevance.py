@@ -25,7 +25,6 @@ REASON_WORDING = {
     Reason.FILE: "it names the file",
 }
 SHORTLIST = 12
-_COUNTED = 5_000
 _LARGEST_FITTED_STORE = 400
 _EDGE_CHARACTERS = 1_000
 _EDGE_TERMS = 24
@@ -79,27 +78,25 @@ class Candidates:
     """The memories that an occasion may be about, with their signals and its own."""
 
     def __init__(self, searcher: Searcher, occasion: Occasion, scopes: Sequence[ScopeRef]) -> None:
-        store, principal = searcher.store, searcher.principal
         self._occasion, text, call = occasion, occasion.text, occasion.call
         told = f"{call.verb}: {text}" if call else text
         hybrid = HybridQuery(searcher, told, scopes, SHORTLIST, wants_vector=True)
         hybrid.catch_up()
-        unavailable = store.records.unavailable(principal.names, unasked=True)
-        count = max(store.records.count(scopes, most=_COUNTED), 1)
-        self._shared = SharedWords(store, occasion.terms, scopes, count, unavailable)
-        hybrid.offer(wordy := self._shared.best(SHORTLIST))
-        self._close = {c.number: c for c in hybrid.similarity() if c.number not in unavailable}
+        self._shared = shared = SharedWords(searcher.view, occasion.terms, scopes)
+        hybrid.offer(wordy := shared.best(SHORTLIST))
+        similar = hybrid.similarity()
+        self._close = {c.number: c for c in similar if c.number not in shared.unavailable}
         self.incomplete_reason, self.vector = hybrid.incomplete_reason, hybrid.vector
         self._calibration = hybrid.profile.calibration
-        found = filter(None, map(store.records.numbered, {**wordy, **self._close}))
+        found = filter(None, map(searcher.store.records.numbered, {**wordy, **self._close}))
         self.records = {record.number: record for record in found}
         signals = {number: self._signals(record) for number, record in self.records.items()}
         self.by_words = {n: each for n, each in signals.items() if n in wordy}
         self.by_meaning = {n: each for n, each in signals.items() if n in self._close}
         self.occasion = {
             "length": math.log(min(tokens_in(text), 64) + 2),
-            "store size": math.log(min(count, _LARGEST_FITTED_STORE)),
-            "telling words": math.log(1 + self._shared.total),
+            "store size": math.log(min(shared.store_size, _LARGEST_FITTED_STORE)),
+            "telling words": math.log(1 + shared.total),
         }
         if call:
             self.occasion |= {"only reads": call.only_reads, "edits": call.verb == "Edit"}

@@ -85,8 +85,8 @@ def search(searcher: Searcher, query: Query) -> Results:
 
     @functools.cache
     def usable(number: int) -> Record | None:
-        found = store.records.numbered(number)
-        return _usable(searcher, query, found) if found else None
+        record = store.records.numbered(number)
+        return _usable(searcher, query, record) if record else None
 
     named = _by_pattern(searcher, query, scope_refs)
     if query.is_answered_by_names(bool(named)):
@@ -105,11 +105,9 @@ def search(searcher: Searcher, query: Query) -> Results:
     for likely in islice(word_scores, limit):  # read while the worker is at work
         usable(likely)
     exact = (r.number for r in named or lookup.candidates(store, principal, text, query.scope))
-    first = {
-        record.number: ScoredRecord(record, 0, None)
-        for record in filter(None, map(usable, exact))
-        if query.scope_refs is None or record.memory.scope_ref in scope_refs
-    }
+    found = filter(None, map(usable, exact))
+    within = (r for r in found if query.scope_refs is None or r.memory.scope_ref in scope_refs)
+    first = {record.number: ScoredRecord(record, 0, None) for record in within}
     candidates: list[ScoredRecord] = []
     for score, number, near in hybrid.scores(word_scores):
         related = number in word_scores or (terms and near and hybrid.is_related(near))

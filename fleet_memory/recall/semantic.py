@@ -150,10 +150,9 @@ class PassageVectors:
         """Embed a few passages and load the finished texts. Return whether more may be waiting."""
         if not store.home.archive.exists():
             return False
-        stored = store.archive().vectors(self._corpus)
+        stored, embed = store.archive().vectors(self._corpus), self._embedder.embed
         waiting = stored.to_embed(self._model, _AT_ONCE)
         most = CHUNK_TOKENS if self._corpus == "documents" else CHUNK_TOKENS // 2
-        embed = self._embedder.embed
         stored.put([(quantise(embed(text, most).vector), number, text) for number, text in waiting])
         if (generation := stored.generation()) != self._generation:
             with self._lock:

@@ -150,10 +150,7 @@ def pool_of(
 
 
 def _readable_file(store: Store, record: Record) -> str:
-    """Return the memory's source note if unrevised, as agents may read those without asking.
-
-    Otherwise return its file in our store.
-    """
+    """Return the source note if unrevised, as agents may read those unasked; else our own file."""
     memory = record.memory
     is_as_imported = memory.revision == 1 and os.path.isfile(memory.origin)
     return memory.origin if is_as_imported else f"{store.home.memories}/{record.path}"

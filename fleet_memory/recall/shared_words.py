@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.store.store import Store
+from fleet_memory.policy.view import View
 
 # They steer a conversation and name no subject: "ok, go ahead", "thanks, try again".
 FILLER = frozenset(
@@ -29,19 +29,16 @@ _GENERIC_WEIGHT = 0.3
 _COMMON = 150
 """A term in this many memories tells little, and looking further would cost time."""
 _SHORTEST_STEM = 4
+_COUNTED = 5_000
 
 
 class SharedWords:
     """The terms that each memory shares with an occasion, rarer ones weighing more."""
 
-    def __init__(
-        self,
-        store: Store,
-        terms: Sequence[str],
-        scope_refs: Sequence[ScopeRef],
-        count: int,
-        unavailable: set[int],
-    ) -> None:
+    def __init__(self, view: View, terms: Sequence[str], scope_refs: Sequence[ScopeRef]) -> None:
+        store = view.store
+        self.unavailable = store.records.unavailable(view.principal.names, unasked=True)
+        self.store_size = count = max(store.records.count(scope_refs, most=_COUNTED), 1)
         self._anywhere: dict[int, dict[str, float]] = defaultdict(dict)
         self._in_heading: dict[int, float] = defaultdict(float)
         self.total = 0.0
@@ -53,7 +50,7 @@ class SharedWords:
         found |= {term: by_stem[stem] for term, stem in stems.items()}
         for term, (anywhere, in_heading) in found.items():
             is_common = len(anywhere) == _COMMON
-            anywhere = [number for number in anywhere if number not in unavailable]
+            anywhere = [number for number in anywhere if number not in self.unavailable]
             rarity = math.log((count + 1) / (len(anywhere) + 0.5)) / math.log((count + 1) / 1.5)
             weight = min(max(rarity, 0), 1) * (_GENERIC_WEIGHT if term in GENERIC else 1)
             self.total += weight

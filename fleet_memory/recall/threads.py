@@ -34,10 +34,9 @@ def thread_briefs(store: Store, viewer: Principal) -> list[Record]:
 def thread_lines(store: Store, principal: Principal) -> str:
     if not (principal.shares_a_thread and View(store, principal).scope_refs(Scope.THREAD)):
         return ""
-    return (
-        f"{OPEN}You share the thread {inert(principal.thread)} with other agents. Save what they "
-        f"should know with scope thread, and it reaches them while they work.\n{CLOSE}"
-    )
+    shared = f"You share the thread {inert(principal.thread)} with other agents."
+    advice = "Save what they should know with scope thread, and it reaches them while they work."
+    return f"{OPEN}{shared} {advice}\n{CLOSE}"
 
 
 def mark_caught_up(store: Store, activity: Activity) -> None:

@@ -46,10 +46,7 @@ class Job(NamedTuple):
     """Runs the job, and returns the outcome in a few words."""
     uses_the_model: bool = False
     rests: bool = True
-    """Whether the whole job pauses after a partial failure.
-
-    False if each failed item backs off by itself, and must not hold up the others.
-    """
+    """Whether a partial failure pauses the whole job. If not, each item backs off by itself."""
 
 
 class JobResult(NamedTuple):
