@@ -32,14 +32,12 @@ def add_device(runtime: Runtime, name: str) -> str:
             "To be a hub instead, run `fleet-memory sync --leave` first."
         )
     with store.transaction():
-        grant = grants.find(name, GrantKind.DEVICE) or grants.create(
-            GrantKind.DEVICE, name, Access.NONE
-        )
+        known = grants.find(name, GrantKind.DEVICE)
+        grant = known or grants.create(GrantKind.DEVICE, name, Access.NONE)
         # One that never joined may have lost its key, and is simply added again.
         if grant.access is Access.WRITE and grant.last_used:
-            raise InvalidInput(
-                f"{name} has joined. `fleet-memory devices replace` gives a new key."
-            )
+            advice = "`fleet-memory devices replace` gives a new key."
+            raise InvalidInput(f"{name} has joined. {advice}")
         grants.put(grant._replace(access=Access.WRITE))
         key = grants.issue(grant.id)
     hub.create_hub(store.home)
@@ -71,9 +69,8 @@ def replace_key(runtime: Runtime, name: str) -> str:
 def connect_device(runtime: Runtime, url: str, key: str) -> None:
     """Keep the key with which another device gives its original conversations."""
     if key.startswith(SERVER_KEY_PREFIX):
-        raise InvalidInput(
-            "That is a team server's key. `fleet-memory sync --remote URL --key KEY` joins one."
-        )
+        advice = "`fleet-memory sync --remote URL --key KEY` joins one."
+        raise InvalidInput(f"That is a team server's key. {advice}")
     _refuse_a_remote(runtime, url)
     keep_key(runtime.home, url, key)
 
@@ -86,9 +83,8 @@ def disconnect_device(runtime: Runtime, url: str) -> None:
 def _refuse_a_remote(runtime: Runtime, url: str) -> None:
     joined = runtime.store.remotes.all()
     if any(url in (each.url, split_team_url(each.url)[0]) for each in joined):
-        raise InvalidInput(
-            f"This device syncs with {url}. `fleet-memory sync` and `teams` change that key."
-        )
+        advice = "`fleet-memory sync` and `teams` change that key."
+        raise InvalidInput(f"This device syncs with {url}. {advice}")
 
 
 def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[str, str]:

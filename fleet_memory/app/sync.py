@@ -31,9 +31,8 @@ class RemoteReport(NamedTuple):
     """How many changes went to wait for approval elsewhere."""
 
     def to_json(self) -> dict[str, Any]:
-        return self.status.to_json() | {
-            key: getattr(self, key) for key in ("sent", "received", "renamed", "proposed")
-        }
+        exchanged = ("sent", "received", "renamed", "proposed")
+        return self.status.to_json() | {key: getattr(self, key) for key in exchanged}
 
 
 def remote_statuses(runtime: Runtime) -> list[SyncStatus]:

@@ -51,9 +51,8 @@ def join_team(
 ) -> Team:
     """Join a team. Joining again updates its remote, the member's name or the review setting."""
     if not is_short_word(name):
-        raise InvalidInput(
-            f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
-        ).at("team")
+        rule = f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
+        raise InvalidInput(rule).at("team")
     server, named = split_team_url(given.url.rstrip("/"))
     if (given.key or key_for(runtime.home, server)).startswith(SERVER_KEY_PREFIX):
         given = given._replace(url=f"{server}/teams/{named or shared_key(name)}")
@@ -66,14 +65,13 @@ def join_team(
     if held and not given.brings:
         kept = counted(held, "memory", "memories")
         cause = f"A team of that name has {kept} here, which would go to {url}."
-        raise InvalidInput(
-            f"{cause} Add --bring if that is the same team, or choose another name."
-        ).at("bring", f"{cause} Tick the box if that is the same team, or choose another name.")
+        advice = "if that is the same team, or choose another name."
+        error = InvalidInput(f"{cause} Add --bring {advice}")
+        raise error.at("bring", f"{cause} Tick the box {advice}")
     member = " ".join(member.split()) or team.member
     if not (member and member.isprintable() and len(member) <= 100):
-        raise InvalidInput("Give the name that teammates will see, with --as NAME.").at(
-            "member", "Give the name that teammates will see."
-        )
+        request = "Give the name that teammates will see"
+        raise InvalidInput(f"{request}, with --as NAME.").at("member", f"{request}.")
     refuse_secret(member, "The name", "member")
     review = team.needs_review if needs_review is None else needs_review
     if team.needs_review and not review:
@@ -81,13 +79,11 @@ def join_team(
     team = team._replace(member=member, needs_review=review, last_remote=url)
     if not runtime.store.remotes.get(team.id):
         membership.drop_unsent_forgets(runtime.store, team.id)
-    # The team is stored first, so that its remote is never without it.
-    join_checked(
-        runtime,
-        team.id,
-        given,
-        lambda known: runtime.store.teams.put(team._replace(member=known or member)),
-    )
+
+    def store_team(known_as: str) -> None:  # first, so that its remote is never without it
+        runtime.store.teams.put(team._replace(member=known_as or member))
+
+    join_checked(runtime, team.id, given, store_team)
     return team
 
 
@@ -118,9 +114,8 @@ def set_team_project(runtime: Runtime, name: str, project: Project, is_bound: bo
 
 def _set_bound(runtime: Runtime, team: Team, project_ids: Sequence[str], is_bound: bool) -> None:
     if is_bound and not runtime.store.remotes.get(team.id):
-        raise InvalidInput(
-            f"You are no longer in the team {team.name}. `fleet-memory teams join` joins it again."
-        )
+        advice = "`fleet-memory teams join` joins it again."
+        raise InvalidInput(f"You are no longer in the team {team.name}. {advice}")
     if not is_bound:
         runtime.protect_guards("hides a team")
     others = [each for each in team.projects if each not in project_ids]

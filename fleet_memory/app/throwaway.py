@@ -20,14 +20,9 @@ from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import ProposalKind, State
+from fleet_memory.platform import worker
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
-from fleet_memory.platform.worker import (
-    announce_job,
-    jobs_are_running,
-    sessions_are_open,
-    stop_worker,
-)
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
@@ -52,17 +47,13 @@ def _attachable_project(runtime: Runtime) -> str:
     """Return the git remote of the project here, or refuse a home that is somebody's own."""
     store, checkout = runtime.store, runtime.principal().checkout
     if not (checkout and checkout.remote) or checkout.remote.startswith("/"):
-        raise InvalidInput(
-            "Run it in a clone whose `origin` is the project's git remote, which is how the "
-            "project is known."
-        )
+        clone = "a clone whose `origin` is the project's git remote"
+        raise InvalidInput(f"Run it in {clone}, which is how the project is known.")
     recover_attachment(store)
     earlier = store.remotes.get(PERSONAL)
     if (earlier and not earlier.project) or (not earlier and store.records.counts(State.LIVE)):
-        raise InvalidInput(
-            "This home has memories or a remote of its own. `fleet-memory sync --remote URL` "
-            "joins it."
-        )
+        advice = "`fleet-memory sync --remote URL` joins it."
+        raise InvalidInput(f"This home has memories or a remote of its own. {advice}")
     return checkout.remote
 
 
@@ -71,19 +62,16 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
     store, project = runtime.store, _attachable_project(runtime)
     earlier = store.remotes.get(PERSONAL)
     if earlier and earlier.project != project and given.is_for_a_server:
-        raise InvalidInput(
-            f"This home is attached to {earlier.project}, and serves one repository. Run this "
-            "repository's jobs with a HOME of their own."
-        )
+        cause = f"This home is attached to {earlier.project}, and serves one repository."
+        raise InvalidInput(f"{cause} Run this repository's jobs with a HOME of their own.")
     _with_retries(lambda: join_remote(runtime, given._replace(project=project)))
     reports = _with_retries(lambda: _sync(runtime, is_last=False))
     for team in store.teams.all(joined_only=True):
         bind_team(runtime, team.name, None)
     _fit_settings(runtime, _limits_of_the_key(runtime))
     if flip_switch(runtime, SwitchRequest("on", agents)).has_failed:
-        raise FleetMemoryError(
-            "The agent could not be switched on. `fleet-memory status` says why."
-        )
+        cause = "The agent could not be switched on."
+        raise FleetMemoryError(f"{cause} `fleet-memory status` says why.")
     return reports
 
 
@@ -127,9 +115,8 @@ def deliver(runtime: Runtime) -> list[RemoteReport]:
         raise FleetMemoryError(f"This machine's changes were NOT delivered. {error}") from None
     if conflicts := sync_conflicts(runtime.store):
         for conflict in conflicts:  # nobody is here to choose, so both texts are kept
-            resolve_sync_conflict(
-                runtime.store, conflict, conflict.theirs, "Kept both.", conflict.memory.content
-            )
+            ours = conflict.memory.content
+            resolve_sync_conflict(runtime.store, conflict, conflict.theirs, "Kept both.", ours)
         return deliver(runtime)
     return reports
 
@@ -171,7 +158,7 @@ def job_in(home: Home, open_home: Opener, given: Invitation) -> Iterator[context
             _erase(home)
             with open_home() as runtime:
                 runtime.store.put(meta.REBUILT, None)
-        if (running := announce_job(home)) is not None:
+        if (running := worker.announce_job(home)) is not None:
             job.callback(os.close, running)
         yield attaching
 
@@ -196,19 +183,17 @@ def _release(runtime: Runtime, given: Invitation) -> bool:
     if old and new and is_same and new.narrowing in (old.narrowing, ("", "")):
         return False  # the same account's key, and no narrower
     runtime.require_the_user("attaches a home with another key or to another remote")
-    if jobs_are_running(home) or sessions_are_open(home):
+    if worker.jobs_are_running(home) or worker.sessions_are_open(home):
         raise NotAllowed(f"A job with another key is still running in this home. {_OWN_HOME}")
     if not store.ledger.is_empty():
-        raise NotAllowed(
-            f"An agent's own notes here may hold what a job with another key got. {_OWN_HOME}"
-        )
-    _deliver_leftovers(
-        runtime, earlier, given._replace(project=earlier.project) if is_same else None
-    )
+        cause = "An agent's own notes here may hold what a job with another key got."
+        raise NotAllowed(f"{cause} {_OWN_HOME}")
+    successor = given._replace(project=earlier.project) if is_same else None
+    _deliver_leftovers(runtime, earlier, successor)
     joined = JoinedRemote(PERSONAL, given.url.rstrip("/"), project=given.project)
     _with_retries(lambda: probe(runtime, joined, given._replace(must_answer=True), False))
     _fit_settings(runtime, {})
-    stop_worker(home)
+    worker.stop_worker(home)
     # What the file of the switch mirrors outlives the database.
     with locked(home.lock("sync"), -1), store.transaction():
         for remote in remotes.all():
@@ -233,9 +218,8 @@ def _deliver_leftovers(
                 raise
             _deliver_as(runtime, earlier, successor)
     except FleetMemoryError as error:
-        raise NotAllowed(
-            f"This home has what a job with another key saved. {error} {_OWN_HOME}"
-        ) from None
+        cause = "This home has what a job with another key saved."
+        raise NotAllowed(f"{cause} {error} {_OWN_HOME}") from None
 
 
 def _deliver_as(runtime: Runtime, earlier: JoinedRemote, successor: Invitation) -> None:
@@ -269,10 +253,8 @@ def _has_unsent_work(store: Store) -> bool:
             is_live = here.is_kept or (here.agreed and here.agreed.state is State.LIVE)
             if is_live and here.has_unsent and here.scope_ref.scope is not Scope.THREAD:
                 return True
-    held = store.proposals.all(ProposalKind.HELD)
-    return any(
-        change.scope_ref.scope is not Scope.THREAD for each in held for change in each.changes
-    )
+    held = (change for each in store.proposals.all(ProposalKind.HELD) for change in each.changes)
+    return any(change.scope_ref.scope is not Scope.THREAD for change in held)
 
 
 def _has_leftovers(runtime: Runtime) -> bool:

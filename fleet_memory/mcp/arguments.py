@@ -115,9 +115,8 @@ def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> boo
 
 def _is_filler(item: Any) -> bool:
     """Return whether a list item is a placeholder, such as a link with a relation but no target."""
-    return _is_blank(item) or (
-        isinstance(item, dict) and "target" in item and _is_blank(item["target"])
-    )
+    lacks_target = isinstance(item, dict) and "target" in item and _is_blank(item["target"])
+    return lacks_target or _is_blank(item)
 
 
 def _is_blank(value: Any) -> bool:
@@ -137,27 +136,19 @@ def _refuse_markup(key: str, text: str, schema: Schema) -> None:
     if key in _STORED and without_private_parts(prose) != prose:
         raise InvalidInput(f"`{key}` has a <private> part, which is never stored. Leave it out.")
     ending = _END_OF_A_CALL.search(prose[-200:])
-    is_leaked = bool(
-        ending
-        and ending[1] in (key, "parameter", "invoke", "function_calls", "tool_call")
-        and f"<{ending[1]}" not in prose
-    )
+    tags = (key, "parameter", "invoke", "function_calls", "tool_call")
+    is_leaked = bool(ending and ending[1] in tags and f"<{ending[1]}" not in prose)
     for found in _SWALLOWED.finditer(prose):
         other, value = found[1] or found[2] or found[3], found[4].strip()
-        closed = re.match(r"</(?:\w+:)?(\w+)>", found[0])
-        is_cut_off = (
-            closed
-            and closed[1] in (key, "parameter")
-            and f"<{closed[1]}" not in prose[: found.start()]
-        )
+        closed, before = re.match(r"</(?:\w+:)?(\w+)>", found[0]), prose[: found.start()]
+        is_cut_off = closed and closed[1] in (key, "parameter") and f"<{closed[1]}" not in before
         if found[3] and not is_cut_off:
             continue
         if other in schema["properties"]:
             # A note about such markup goes on in sentences after it.
-            is_a_value = len(value.split()) <= 1 or value.startswith(("[", "{"))
-            is_a_value |= (
-                bool(is_cut_off) and len(value.split()) <= _LONGEST_VALUE and value[-1:] != "."
-            )
+            length = len(value.split())
+            is_a_value = length <= 1 or value.startswith(("[", "{"))
+            is_a_value |= bool(is_cut_off) and length <= _LONGEST_VALUE and value[-1:] != "."
             is_leaked |= is_a_value or other in schema.get("required", ())
     if is_leaked:
         raise InvalidInput(

@@ -25,9 +25,8 @@ _WRITES = {"destructiveHint": False, "openWorldHint": False}
 
 
 def _object(required: list[str], **properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties} | (
-        {"required": required} if required else {}
-    )
+    schema = {"type": "object", "properties": properties}
+    return {**schema, "required": required} if required else schema
 
 
 def _tool(name: str, description: str, hints: Any, schema: Any) -> dict[str, Any]:

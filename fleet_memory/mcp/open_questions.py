@@ -24,8 +24,7 @@ class Waiting(NamedTuple):
 class OpenQuestions:
     def __init__(self, send: Callable[[Message], None], on_timeout: Callable[[], None]) -> None:
         """`send` may be called from another thread."""
-        self._send = send
-        self._on_timeout = on_timeout
+        self._send, self._on_timeout = send, on_timeout
         self._waiting: dict[str, Waiting] = {}
 
     @property

@@ -39,6 +39,7 @@ _LONGEST_ANSWER = 36_000
 _CUT = "\n[Cut here. Change so long a memory with memory_patch; memory_read pages by offset.]"
 
 Message = dict[str, Any]
+Send = Callable[[Message], None]
 
 
 def error_reply(request_id: Any, code: int, message: str) -> Message:
@@ -46,17 +47,14 @@ def error_reply(request_id: Any, code: int, message: str) -> Message:
 
 
 class Server:
-    def __init__(
-        self, options: Mapping[str, str], send: Callable[[Message], None] | None = None
-    ) -> None:
+    def __init__(self, options: Mapping[str, str], send: Send | None = None) -> None:
         """Create a server. Without `send`, for messages of its own, it asks the user nothing."""
         self._options = {"session": new_id()} | dict(options)
         if "agent" not in options:
             self._options["client"] = "yes"
         # A project that is named stays, whatever the client's roots are.
-        self._follows_roots = not os.path.isabs(
-            options.get("project", "" if "client" in self._options else "/")
-        )
+        named = options.get("project", "" if "client" in self._options else "/")
+        self._follows_roots = not os.path.isabs(named)
         self._can_ask_for_roots = False
         self._send = send
         self._questions: OpenQuestions | None = None
@@ -72,10 +70,8 @@ class Server:
 
     @property
     def is_asking(self) -> bool:
-        return bool(
-            any(time.monotonic() < end for *_, end in self._asked.values())
-            or (self._questions and self._questions.are_open)
-        )
+        awaits_a_call = any(time.monotonic() < end for *_, end in self._asked.values())
+        return awaits_a_call or bool(self._questions and self._questions.are_open)
 
     def close(self) -> None:
         if self._questions:
@@ -204,9 +200,8 @@ class Server:
         """Carry out the user's answer, and return the call's result; None if nobody chose."""
         if (answer := question.answer_in(response)) is None:
             return None
-        return tool_result(
-            lambda: self._tool_session().decide(question.pending, answer), self._home
-        )
+        pending = question.pending
+        return tool_result(lambda: self._tool_session().decide(pending, answer), self._home)
 
     def _roots_request(self) -> Message | None:
         """Return a `roots/list` request, unless the project is known in another way."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from fleet_memory.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, Server, error_reply
-from fleet_memory.platform.processes import was_replaced
+from fleet_memory.platform.processes import restart_with_input, was_replaced
 
 REQUEST_BYTES = 2 * 1024 * 1024
 _EDGE_BYTES = 512
@@ -19,26 +19,23 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]*")'
 def serve(options: Mapping[str, str]) -> None:
     server = Server(options, _send)
     present = False
-    try:
+    with contextlib.suppress(KeyboardInterrupt):
         with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
             while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
                 if was_replaced() and not server.is_asking:
-                    from fleet_memory.platform.processes import restart_with_input
-
                     server.close()
                     restart_with_input(line, [*sys.argv[1:], *server.restart_arguments])
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
                     _send(reply)
                     present = present or (b"tools" in line and _announce_presence(options))
         server.close()
-    except KeyboardInterrupt:
-        pass
     os._exit(0)  # an orderly shutdown would complain about a closed pipe
 
 
 def _send(message: Any) -> None:
     """Send a message in one write, so that a question's timer thread cannot interleave with it."""
-    sys.stdout.buffer.write(_encoded(message))
+    text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace") + b"\n")
     sys.stdout.buffer.flush()
 
 
@@ -80,8 +77,3 @@ def _skip_oversized(start: bytes, rest: BinaryIO) -> Any:
     with contextlib.suppress(ValueError):
         return json.loads(found[1]) if found else None
     return None
-
-
-def _encoded(reply: Any) -> bytes:
-    text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "backslashreplace") + b"\n"

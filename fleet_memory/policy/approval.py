@@ -110,9 +110,7 @@ class PendingProposal:
 
 class Review:
     def __init__(self, store: Store, kind: ProposalKind) -> None:
-        self._store = store
-        self._kind = kind
-        self._proposals = store.proposals
+        self._store, self._kind, self._proposals = store, kind, store.proposals
 
     def pending(self) -> list[PendingProposal]:
         return list(map(self._with_current_state, self._proposals.all(self._kind)))
@@ -133,9 +131,8 @@ class Review:
                 raise Outdated(f"{seen.title}: it is void, or was replaced meanwhile.")
             now = self._with_current_state(seen.proposal)
             if now.is_outdated and not overwrite:
-                raise Outdated(
-                    f"{now.title}: the memory has changed since. --overwrite replaces it."
-                )
+                advice = "--overwrite replaces it."
+                raise Outdated(f"{now.title}: the memory has changed since. {advice}")
             self._proposals.drop(seen.proposal.id, "approved")
             author = seen.proposal.author._replace(check=APPROVED)
             is_a_merge = self._kind is ProposalKind.TIDY and len(now.steps) > 1
@@ -186,6 +183,5 @@ def _change(step: ProposalStep, is_a_merge: bool) -> Change:
         action = Action.SAVE if teammates is None else Action.SYNC
         return Change(action, OWNER, scope_ref, content, memory_id, origin=origin)
     action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
-    return Change(
-        action, OWNER, current.scope_ref, content or current.content, current.id, current.revision
-    )
+    content = content or current.content
+    return Change(action, OWNER, current.scope_ref, content, current.id, current.revision)

@@ -47,9 +47,8 @@ def command_paths(line: CommandLine) -> CommandPaths:
     is_substituted = any("$()" in (*each.words, *each.other_words) for each in line.commands)
     takers = (run.command for run in line.runs if run.program in _TAKE_NAMES)
     feeders = {id(each) for taker in takers for each in _upstream(taker)}
-    looped = [
-        word for each in line.commands if each.words[:1] == ["for"] for word in each.words[3:]
-    ]
+    loops = (each for each in line.commands if each.words[:1] == ["for"])
+    looped = [word for loop in loops for word in loop.words[3:]]
     for run in line.runs:
         program = "grep" if run.program.endswith("grep") else run.program
         if program == "find":

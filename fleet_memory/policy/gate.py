@@ -34,10 +34,8 @@ class Gate:
 
         With `most_bytes`, the log stands in for all of a transcript but that much of its end.
         """
-        self._most_bytes = most_bytes
-        self._agent = agent
-        self._env = env
-        self._is_sealed = is_sealed
+        self._agent, self._env = agent, env
+        self._is_sealed, self._most_bytes = is_sealed, most_bytes
         self._scanner: TranscriptScanner | None = None
         self._turn: tuple[object, ...] = ()
         self._turn_began = 0.0
@@ -74,15 +72,12 @@ class Gate:
         is_planning = evidence.is_planning if evidence else None
         if activity.is_planning() if is_planning is None else is_planning:
             raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
-        kinds = {
-            *(evidence.kinds if evidence else ()),
-            *(["fork"] if session and session.is_fork else []),
-            *(["headless"] if session and session.is_headless else []),
-        }
+        kinds = set(evidence.kinds if evidence else ())
+        kinds |= {"fork"} if session and session.is_fork else set()
+        kinds |= {"headless"} if session and session.is_headless else set()
         for kind in sorted(kinds & set(settings.read_only)):
-            raise NotAllowed(
-                f"This session may only read memory, as the user set for each {kind} session."
-            )
+            cause = f"as the user set for each {kind} session"
+            raise NotAllowed(f"This session may only read memory, {cause}.")
         if evidence and not evidence.is_complete and "subagent" in settings.read_only and call_meta:
             raise NotAllowed("Subagents may only read memory, and nothing shows that this is none.")
         turn = (principal.session, activity.turn(), evidence.turn if evidence else "")
@@ -109,10 +104,9 @@ class Gate:
             servers = [name for kind, name in readings if kind == "server"]  # as its hooks told
             readings += (storable_form(each, principal.checkout, servers) for each in seen)
             if outside := outside_content(readings, settings, principal.checkout):
-                return principal._replace(
-                    hold=f"the session has read from outside ({outside})",
-                    sources=sources_to_trust(readings, settings, principal.checkout),
-                )
+                hold = f"the session has read from outside ({outside})"
+                sources = sources_to_trust(readings, settings, principal.checkout)
+                return principal._replace(hold=hold, sources=sources)
         is_checked = self._is_sealed or is_announced or (evidence and evidence.is_complete)
         return principal if is_checked else principal._replace(check=UNCHECKED)
 

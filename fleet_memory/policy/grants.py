@@ -138,14 +138,12 @@ class Grants:
     def spend(self, secret: str, use: SecretUse) -> bool:
         """Consume a single-use secret, and return whether it was valid."""
         with self.transaction():
-            is_valid = bool(self._tables.holder_id(digest(secret), use))
-            if is_valid:
+            if is_valid := bool(self._tables.holder_id(digest(secret), use)):
                 self._tables.delete_secrets(digest(secret))
         return is_valid
 
 
 def _grant(row: tuple[Any, ...]) -> Grant:
     id_, kind, name, access, conversations, *rest, trusted = row
-    return Grant._make(
-        [id_, GrantKind(kind), name, Access(access), bool(conversations), *rest, bool(trusted)]
-    )
+    typed = (GrantKind(kind), name, Access(access), bool(conversations))
+    return Grant._make([id_, *typed, *rest, bool(trusted)])

@@ -11,14 +11,11 @@ from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 _SUGGESTED = 3
+States = Sequence[State]
 
 
 def candidates(
-    store: Store,
-    principal: Principal,
-    name: str,
-    scope: Scope | None,
-    states: Sequence[State] = KEPT,
+    store: Store, principal: Principal, name: str, scope: Scope | None, states: States = KEPT
 ) -> list[Record]:
     """Every memory that the name could mean, nearest scope first. An id means one."""
     name = storable(name)
@@ -50,11 +47,7 @@ def renamed(
 
 
 def to_change(
-    store: Store,
-    principal: Principal,
-    name: str,
-    scope: Scope | None = None,
-    states: Sequence[State] = KEPT,
+    store: Store, principal: Principal, name: str, scope: Scope | None = None, states: States = KEPT
 ) -> Record:
     return only(_existing(store, principal, name, scope, states))
 
@@ -80,7 +73,7 @@ def refresh(store: Store, principal: Principal, name: str, scope: Scope | None) 
 
 
 def _existing(
-    store: Store, principal: Principal, name: str, scope: Scope | None, states: Sequence[State]
+    store: Store, principal: Principal, name: str, scope: Scope | None, states: States
 ) -> list[Record]:
     if found := candidates(store, principal, name, scope, states):
         return found
@@ -92,11 +85,9 @@ def _existing(
 
 def not_found(name: str, near: Sequence[Memory], state: State = State.LIVE) -> NotFound:
     """Return the error for a name that means nothing, which suggests those that are `near`."""
-    where, look = (
-        ("here", "Search or list to find it.")
-        if state is State.LIVE
-        else ("in the trash", "`list --trash` shows it all.")
-    )
+    where, look = "here", "Search or list to find it."
+    if state is not State.LIVE:
+        where, look = "in the trash", "`list --trash` shows it all."
     names = " or ".join(repr(each.name) for each in near[:_SUGGESTED])
     step = f"Did you mean {names}?" if names else look
     return NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

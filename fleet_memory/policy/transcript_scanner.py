@@ -125,10 +125,8 @@ class TranscriptScanner:
         most_bytes: int = 0,
     ) -> None:
         """With `most_bytes`, only so much of each transcript's end is read."""
-        self._most_bytes = most_bytes
-        self._user_home = user_home
-        self.transcripts = transcripts
-        self._roots = roots
+        self.transcripts, self._roots = transcripts, roots
+        self._user_home, self._most_bytes = user_home, most_bytes
         self._logs: dict[tuple[Path, str], _Log] = {}
         self._never_written: set[str] = set()
 

@@ -15,13 +15,12 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import Checkout, find_checkout, normalise_remote
 
 _NAMED = 3
+Readings = Iterable[tuple[Any, str]]
 _SETTINGS = {"host": "trusted_hosts", "remote": "trusted_remotes", "server": "trusted_servers"}
 _PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
 
 
-def outside_content(
-    readings: Iterable[tuple[Any, str]], settings: Settings, checkout: Checkout | None
-) -> str:
+def outside_content(readings: Readings, settings: Settings, checkout: Checkout | None) -> str:
     """Describe the first few untrusted sources among the readings; "" if all are trusted."""
     named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
     found = list(dict.fromkeys(filter(None, named)))
@@ -29,7 +28,7 @@ def outside_content(
 
 
 def sources_to_trust(
-    readings: Iterable[tuple[Any, str]], settings: Settings, checkout: Checkout | None
+    readings: Readings, settings: Settings, checkout: Checkout | None
 ) -> tuple[tuple[str, str], ...]:
     """Return the setting and the entry that would trust each untrusted source that has a name."""
     found: dict[tuple[str, str], None] = {}
@@ -75,8 +74,7 @@ def _resolve_remote(reading: Reading, checkout: Checkout | None) -> str:
     """
     if not reading.folder or re.search("[/:]", reading.name):
         return reading.name
-    folder = checkout.worktree / reading.folder if checkout else None
-    if checkout is None or folder is None or not os.path.isdir(folder):
+    if checkout is None or not os.path.isdir(folder := checkout.worktree / reading.folder):
         return ""
     there = find_checkout(folder)
     return reading.name if there.root == checkout.root else there.remotes.get(reading.name, "")
@@ -97,9 +95,8 @@ def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -
         return "" if _matches(host, hosts) else _describe_source("the host", host, "the web")
     is_a_name = not re.search("[/:]", reading.name)
     address = _remote_address(reading.name, checkout)
-    remotes = [
-        _address(each, checkout) if ":" in each else each for each in settings.trusted_remotes
-    ]
+    listed = settings.trusted_remotes
+    remotes = [_address(each, checkout) if ":" in each else each for each in listed]
     by_name = is_a_name and _matches(reading.name, remotes)
     by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
     name = address or reading.name

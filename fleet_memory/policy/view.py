@@ -38,9 +38,8 @@ class View:
     @property
     def is_excluded(self) -> bool:
         """Whether it works in a project that is closed to all but the owner."""
-        return not self.principal.is_owner and self.store.projects.is_excluded(
-            self.principal.checkout
-        )
+        principal = self.principal
+        return not principal.is_owner and self.store.projects.is_excluded(principal.checkout)
 
     def require(self, action: str, scope: str = "") -> None:
         """Refuse an action that it may not take here, with the reason."""
@@ -100,10 +99,8 @@ class View:
 
         Repositories that share their memory count as one. The id "" stands for no project.
         """
-        checkout = self.principal.checkout
-        projects = [
-            p for p in self.store.projects.all() if self.principal.is_owner or not p.excluded
-        ]
+        checkout, is_owner = self.principal.checkout, self.principal.is_owner
+        projects = [each for each in self.store.projects.all() if is_owner or not each.excluded]
         if repository == "*":
             return [project.id for project in projects] + [""]
         if repository:
@@ -135,10 +132,8 @@ class View:
         from fleet_memory.store.traces import TurnMatcher, trace_of
 
         store, is_owner = self.store, self.principal.is_owner
-        limited = () if is_owner else store.records.limited()
-        traces = [
-            trace_of(store, r.memory.id) for r in limited if not self.principal.may_see(r.memory)
-        ]
+        limited = () if is_owner else (record.memory for record in store.records.limited())
+        traces = [trace_of(store, each.id) for each in limited if not self.principal.may_see(each)]
         if (is_owner and not is_for_an_agent) or not store.projects.has_exclusions():
             return TurnMatcher(traces)
         from fleet_memory.policy.survey import Survey
@@ -153,9 +148,8 @@ class View:
         sources = [each for each in self.store.archive().documents.sources() if each.place in keys]
         if where.source and not any(source.name == where.source for source in sources):
             names = ", ".join(source.name for source in sources[:20]) or "none"
-            raise NotFound(
-                f"No source here is named {shorten(where.source, 80)!r}. There are: {names}."
-            )
+            asked = shorten(where.source, 80)
+            raise NotFound(f"No source here is named {asked!r}. There are: {names}.")
         return [source for source in sources if where.source in ("", source.name)]
 
     def scope_for_new(self, scope: Scope, team_wide: bool = False) -> ScopeRef:
@@ -177,9 +171,8 @@ class View:
                 raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
             return self.principal.thread_scope
         if self.principal.checkout is None:
-            raise InvalidInput(
-                "This session's project is unknown, so only user and thread scope can be saved."
-            )
+            cause = "This session's project is unknown"
+            raise InvalidInput(f"{cause}, so only user and thread scope can be saved.")
         if self.store.projects.is_excluded(self.principal.checkout):
             raise Excluded
         if scope is Scope.TEAM:

@@ -40,9 +40,8 @@ def caller_with(db: sa.Connection, key: str) -> Caller | None:
     row = db.execute(query.where(keys.c.hash == digest(key))).first()
     if row is None:
         return None
-    return Caller(
-        row.account, row.name, row.device, Rights(row.rights), row.project, row.team, row.is_revoked
-    )
+    reach = (Rights(row.rights), row.project, row.team)
+    return Caller(row.account, row.name, row.device, *reach, row.is_revoked)
 
 
 def audit_row(caller: Caller | None, action: str, team: str, subject: str) -> dict[str, Any]:
@@ -69,9 +68,8 @@ class Accounts:
         """Add an account, and return the key of its first device."""
         name = _valid_name(name, "An account's")
         if self._db.scalar(sa.select(accounts.c.id).where(accounts.c.name == name)):
-            raise InvalidInput(
-                f"{name} exists. `fleet-memory team-server keys add` gives it a key."
-            )
+            advice = "`fleet-memory team-server keys add` gives it a key."
+            raise InvalidInput(f"{name} exists. {advice}")
         self._insert(accounts, id=(id_ := new_id()), name=name, is_removed=False)
         self._add_space(id_, None, False)
         self._log("account added", "", name)
@@ -121,17 +119,11 @@ class Accounts:
         self._log("key revoked", "", f"{name} {device}".lower())
 
     def keys(self, name: str) -> list[dict[str, str]]:
-        query = sa.select(keys).where(keys.c.account == self._account(name), ~keys.c.is_revoked)
-        return [
-            {
-                "device": row.device,
-                "access": row.rights,
-                "project": row.project,
-                "team": row.team,
-                "created": clock.iso(row.created),
-            }
-            for row in self._db.execute(query.order_by(keys.c.created))
-        ]
+        shown = (keys.c.device, keys.c.rights.label("access"), keys.c.project, keys.c.team)
+        chosen = (keys.c.account == self._account(name), ~keys.c.is_revoked)
+        query = sa.select(*shown, keys.c.created).where(*chosen).order_by(keys.c.created)
+        rows = self._db.execute(query).mappings()
+        return [dict(row) | {"created": clock.iso(row["created"])} for row in rows]
 
     def put_team(self, team: str, needs_review: bool | None) -> None:
         team = _valid_name(team, "A team's", _TEAM_NAME)
@@ -171,10 +163,8 @@ class Accounts:
         return [dict(row) | {"at": clock.iso(row["at"])} for row in rows.mappings()]
 
     def _account(self, name: str) -> str:
-        query = sa.select(accounts.c.id).where(
-            accounts.c.name == storable(name.lower()), ~accounts.c.is_removed
-        )
-        if id_ := self._db.scalar(query):
+        chosen = (accounts.c.name == storable(name.lower()), ~accounts.c.is_removed)
+        if id_ := self._db.scalar(sa.select(accounts.c.id).where(*chosen)):
             return str(id_)
         raise NotFound(f"No account is named {shorten(name, 64)!r}.")
 

@@ -45,17 +45,14 @@ def _engine(given: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         raise InvalidInput("The database's URL cannot be read.") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
+        url, connect = url.set(drivername="postgresql+psycopg"), {"connect_timeout": 10}
         try:
             return sa.create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                pool_pre_ping=True,
-                hide_parameters=True,
-                connect_args={"connect_timeout": 10},
+                url, pool_pre_ping=True, hide_parameters=True, connect_args=connect
             )
         except ImportError:
-            raise InvalidInput(
-                "PostgreSQL needs an extra: install fleet-memory[postgres]."
-            ) from None
+            advice = "install fleet-memory[postgres]"
+            raise InvalidInput(f"PostgreSQL needs an extra: {advice}.") from None
     if url.get_backend_name() != "sqlite" or not url.database:
         raise InvalidInput("The database is a file, sqlite:///FILE or postgresql://USER@HOST/NAME.")
     Path(url.database).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -118,9 +115,8 @@ def restore(engine: sa.Engine, file: Path) -> int:
     count = 0
     with engine.begin() as db:
         if any(db.execute(sa.select(table).limit(1)).first() for table in metadata.tables.values()):
-            raise InvalidInput(
-                "The database is not empty. Restore into a new one, with --database."
-            )
+            advice = "Restore into a new one, with --database."
+            raise InvalidInput(f"The database is not empty. {advice}")
         try:
             with gzip.open(file, "rt", encoding="utf-8") as lines:
                 if json.loads(lines.readline(1_000)) != _HEADER:

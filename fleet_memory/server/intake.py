@@ -14,20 +14,8 @@ from fleet_memory.core.records import State
 from fleet_memory.server.accounts import advance, audit_row
 from fleet_memory.server.space import GUARDS, HELD, MEMORIES, PROJECTS, Space
 from fleet_memory.server.tables import audit, cursors, files, members, spaces
-from fleet_memory.sync.records import (
-    LARGEST_FILE,
-    TEAM_SCOPE,
-    SharedHold,
-    SharedMemory,
-    blob_id,
-    encoded,
-    is_a_path,
-    memory_path,
-    parse_guard,
-    parse_hold,
-    parse_memory,
-    parse_project,
-)
+from fleet_memory.sync import records
+from fleet_memory.sync.records import TEAM_SCOPE, SharedHold, SharedMemory, encoded, is_a_path
 
 MOST_HELD, MOST_FILES = 1_000, 500_000
 _KEPT_CURSORS = 10_000
@@ -96,8 +84,8 @@ class _Intake:
         if not is_a_path(path):
             raise InvalidInput("No memory or project has such a path.")
         data = (text or "").encode(errors="replace")
-        if len(data) > LARGEST_FILE:
-            raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
+        if len(data) > records.LARGEST_FILE:
+            raise InvalidInput(f"It has over {records.LARGEST_FILE:,} bytes.")
         if text is None:
             if not (kind == HELD and (self._space.reviews or self._may_withdraw(earlier))):
                 raise NotAllowed("Only a held change is deleted, by its author or a reviewer.")
@@ -105,9 +93,9 @@ class _Intake:
         else:
             checks = {MEMORIES: self._memory, PROJECTS: self._project, HELD: self._hold}
             file = (checks | {GUARDS: self._guard})[kind](path, data)
-        if file and not earlier:
-            self._take_room(kind)
         if file:
+            if not earlier:
+                self._take_room(kind)
             self._taken[path] = file
         self._versions[path] = _version(file.text) if file else earlier.version if earlier else ""
 
@@ -117,7 +105,8 @@ class _Intake:
         return bool(space.team and is_own and not space.caller.project)
 
     def _memory(self, path: str, data: bytes) -> _File:
-        space, earlier, shared = self._space, self._earlier.get(path), parse_memory(path, data)
+        space, earlier = self._space, self._earlier.get(path)
+        shared = records.parse_memory(path, data)
         if space.rights is not Rights.WRITE:
             raise NotAllowed("This key or role may only propose changes.")
         for place in (shared.place, *([earlier.place] if earlier else [])):
@@ -134,9 +123,8 @@ class _Intake:
             shared.state = State.PURGED
         elif shared.state is State.PURGED and is_anothers and not space.is_admin:
             shared.state = State.TRASHED
-            self._refusals[path] = (
-                "Only its author or an admin purges it for all. It was forgotten instead."
-            )
+            rule = "Only its author or an admin purges it for all."
+            self._refusals[path] = f"{rule} It was forgotten instead."
         if space.team and shared.author.member not in ("", "you", space.caller.name):
             self._relayed.add(path)
         if earlier and earlier.state == shared.state and shared.state is not State.LIVE:
@@ -153,7 +141,7 @@ class _Intake:
         return SharedMemory.model_validate_json(self._db.execute(query).scalar_one())
 
     def _project(self, path: str, data: bytes) -> _File | None:
-        space, shared = self._space, parse_project(path, data)
+        space, shared = self._space, records.parse_project(path, data)
         place = f"project:{shared.id}"
         if space.team:
             raise InvalidInput("A team has no projects.")
@@ -170,7 +158,7 @@ class _Intake:
         return _File(PROJECTS, place, "project", encoded(shared).decode())
 
     def _hold(self, path: str, data: bytes) -> _File | None:
-        shared = parse_hold(path, data)
+        shared = records.parse_hold(path, data)
         # The owner judges what a runner proposes for them, or for a team of theirs.
         exempt = () if self._space.team else (USER_SCOPE.key, TEAM_SCOPE, "thread:")
         for change in shared.changes:
@@ -181,7 +169,7 @@ class _Intake:
         return _File(HELD, "", "proposed", encoded(shared).decode()) if is_new else None
 
     def _guard(self, path: str, data: bytes) -> _File:
-        space, shared = self._space, parse_guard(path, data)
+        space, shared = self._space, records.parse_guard(path, data)
         if space.rights is not Rights.WRITE or space.project:
             raise NotAllowed("Only a person's own device sets a guard.")
         if space.team:
@@ -216,12 +204,11 @@ class _Intake:
         purged = {path for path, file in self._taken.items() if file.state == State.PURGED}
         own, db, team_scope = self._space.id, self._db, TEAM_SCOPE + team_id(self._space.team)
         theirs = files.c.space.in_(sa.select(members.c.account).where(members.c.space == own))
-        query = sa.select(files).where(
-            (files.c.space == own) | theirs, files.c.kind == HELD, files.c.version != ""
-        )
-        for row in db.execute(query.order_by(files.c.space)).all() if purged else ():
+        waiting = ((files.c.space == own) | theirs, files.c.kind == HELD, files.c.version != "")
+        query = sa.select(files).where(*waiting).order_by(files.c.space)
+        for row in db.execute(query).all() if purged else ():
             changes = SharedHold.model_validate_json(row.text).changes
-            about = [each for each in changes if memory_path(each.memory_id) in purged]
+            about = [each for each in changes if records.memory_path(each.memory_id) in purged]
             if about and row.space == own:
                 self._earlier[row.path], self._taken[row.path] = row, _File(HELD, "", _DELETED, "")
             elif any(each.place.startswith(team_scope) for each in about):
@@ -252,7 +239,7 @@ class _Intake:
 
 
 def _version(text: str) -> str:
-    return text and blob_id(text.encode())
+    return text and records.blob_id(text.encode())
 
 
 def _batches(paths: list[str]) -> list[list[str]]:

@@ -4,14 +4,8 @@ import time
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
+import prometheus_client as prometheus
 import sqlalchemy as sa
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -54,19 +48,12 @@ def _changes(space: Space, body: _Body) -> dict[str, Any]:
     along = {path: version for path, version in found.versions.items() if version}
     if len(along) > _SENT_ALONG:
         along = {path: version for path, version in along.items() if path == FORMAT_PATH}
-    return {
-        "cursor": found.cursor,
-        "versions": found.versions,
-        "is_whole": found.is_whole,
+    plain = ("cursor", "versions", "is_whole", "rights", "is_for_one_project", "is_behind")
+    return {key: getattr(found, key) for key in (*plain, "out_of_reach", "undecided")} | {
         "files": space.read(along) if along else {},
-        "rights": found.rights,
         "account": found.member,
-        "teams": list(found.teams),
-        "is_for_one_project": found.is_for_one_project,
         "account_id": found.account,
-        "is_behind": found.is_behind,
-        "out_of_reach": found.out_of_reach,
-        "undecided": found.undecided,
+        "teams": list(found.teams),
     }
 
 
@@ -84,23 +71,19 @@ def _account(request: Request) -> Response:
     if caller is None:
         raise Unauthenticated
     name = "" if caller.is_revoked else caller.name
-    return JSONResponse(
-        {"id": caller.account, "name": name, "project": caller.project, "team": caller.team}
-    )
+    reach = {"project": caller.project, "team": caller.team}
+    return JSONResponse({"id": caller.account, "name": name, **reach})
 
 
 class TeamServer(RequestGuard):
     """The whole application. Between requests it keeps only counters."""
 
     def __init__(self, engine: sa.Engine, url: str, hosts: Collection[str | None]) -> None:
-        self._engine, self._registry, mcp = engine, CollectorRegistry(), AccountEndpoint(engine)
-        ProcessCollector(registry=self._registry)
-        self._seconds = Histogram(
-            "fleet_memory_request_seconds",
-            "The time that requests took.",
-            ("route", "status"),
-            registry=self._registry,
-        )
+        self._engine, mcp = engine, AccountEndpoint(engine)
+        self._registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self._registry)
+        about = ("fleet_memory_request_seconds", "The time that requests took.")
+        self._seconds = prometheus.Histogram(*about, ("route", "status"), registry=self._registry)
         self.routes = [
             Route("/health", self._health),
             Route("/metrics", self._metrics),
@@ -156,7 +139,8 @@ class TeamServer(RequestGuard):
         return JSONResponse({"status": "ok"})
 
     def _metrics(self, _: Request) -> Response:
-        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+        text = prometheus.generate_latest(self._registry)
+        return Response(text, media_type=prometheus.CONTENT_TYPE_LATEST)
 
     def _sync_endpoint(self, work: Callable[[Space, _Body], dict[str, Any]]) -> Callable[..., Any]:
         def run(caller: Caller, team: str, data: bytes) -> Response:

@@ -68,10 +68,8 @@ class Space:
             raise NotAllowed(f"This key is for {caller.project} alone.")
         if team and caller.project and not self._serves(row.id):
             raise NotAllowed("That team has no memory for this key's project.")
-        by_role = {
-            Role.READER: Rights.READ,
-            Role.WRITER: Rights.PROPOSE if row.needs_review else Rights.WRITE,
-        }
+        of_a_writer = Rights.PROPOSE if row.needs_review else Rights.WRITE
+        by_role = {Role.READER: Rights.READ, Role.WRITER: of_a_writer}
         most = Rights.READ if self.is_closed else by_role.get(role, Rights.WRITE)
         self.rights = min(caller.rights, most, key=_NARROWEST_FIRST.index)
         self.is_admin = role == Role.ADMIN and self.rights is Rights.WRITE
@@ -164,13 +162,10 @@ class Space:
         # The caller's role may have changed since.
         return self._last_cursor not in (self._cursor(at, token, each) for each in (True, False))
 
-    def _changes(
-        self, rows: Iterable[sa.Row[Any]], undecided: list[str], after: int | None
-    ) -> Changes:
-        versions = {row.path: row.version for row in rows}
+    def _changes(self, rows: Iterable[Any], undecided: list[str], after: int | None) -> Changes:
         return Changes(
             self.cursor(),
-            versions,
+            {row.path: row.version for row in rows},
             after is None,
             self.rights,
             self.caller.name,
@@ -195,9 +190,8 @@ class Space:
         query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
         query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
         joined = () if self.team else self.db.execute(query).all()
-        return [
-            name for name, id_ in joined if self.caller.team in ("", name) and self._serves(id_)
-        ]
+        allowed = ((name, id_) for name, id_ in joined if self.caller.team in ("", name))
+        return [name for name, id_ in allowed if self._serves(id_)]
 
     def _undecided_holds(self) -> list[str]:
         own = (files.c.kind == HELD, files.c.creator == self.caller.account, files.c.version != "")

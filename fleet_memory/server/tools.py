@@ -126,11 +126,8 @@ class AccountTools:
         if current is None and "revision" in given:
             raise missing_revision(name)
         content = current.content if current else Content(name, "", "")
-        content = content._replace(
-            description=given["description"],
-            body=given["body"],
-            type=given.get("type", content.type),
-        )
+        text = {key: given[key] for key in ("description", "body", "type") if key in given}
+        content = content._replace(**text)
         return self._save(current, content, given.get("revision"))
 
     def memory_patch(self) -> str:

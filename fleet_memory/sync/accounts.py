@@ -47,10 +47,8 @@ def account_of(runtime: Runtime, url: str, key: str) -> Account | None:
     from fleet_memory.sync.remotes.server import ServerRemote
 
     address = RemoteAddress(url, key, runtime.home.mirrors, runtime.env, timeout=ANSWER_SECONDS)
-    with (
-        contextlib.closing(ServerRemote(address)) as server,
-        contextlib.suppress(NotAllowed, Rejected),
-    ):
+    server = ServerRemote(address)
+    with contextlib.closing(server), contextlib.suppress(NotAllowed, Rejected):
         found = server.account()
         return Account._make(found[field] for field in Account._fields)
     return None
@@ -120,9 +118,8 @@ def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, O
     def matters(id_: str, its_server: str) -> bool:
         return id_ == remote_id == PERSONAL or its_server == server
 
-    if not remotes.get(PERSONAL) and _synced_blobs(
-        runtime, PERSONAL
-    ):  # it was left, and may be unknown
+    was_left = not remotes.get(PERSONAL) and _synced_blobs(runtime, PERSONAL)
+    if was_left:  # its owner may be unknown
         owners.setdefault(PERSONAL, Owner("", "", ""))
     for remote in remotes.all():
         its_key, its_server = key_for(runtime.home, remote.url), split_team_url(remote.url)[0]
@@ -132,11 +129,8 @@ def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, O
             owners.pop(remote.id, None)
         elif is_unknown and _has_synced(runtime, remote):
             owners[remote.id] = _owner_by_key(runtime, remote)
-    return {
-        id_: owner
-        for id_, owner in owners.items()
-        if owner.id != _NO_ACCOUNTS and matters(id_, owner.server)
-    }
+    known = ((id_, owner) for id_, owner in owners.items() if owner.id != _NO_ACCOUNTS)
+    return {id_: owner for id_, owner in known if matters(id_, owner.server)}
 
 
 def _owner_by_key(runtime: Runtime, remote: JoinedRemote) -> Owner:
@@ -166,6 +160,5 @@ def _refusal(owner: Owner) -> NotAllowed:
         f"This home holds the memories of {whose}, and that key is not known to "
         "be of the same account, so nothing was sent. Give another account a home of its own."
     )
-    return NotAllowed(
-        f"{cause} If both are yours, join with --bring to send the memories along."
-    ).at("bring", f"{cause} If both are yours, tick the box to send the memories along.")
+    error = NotAllowed(f"{cause} If both are yours, join with --bring to send the memories along.")
+    return error.at("bring", f"{cause} If both are yours, tick the box to send the memories along.")

@@ -159,11 +159,7 @@ def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
 
 def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
     sides = {"before": conflict.base, "one": conflict.memory.content, "other": conflict.theirs}
-    data = {
-        side: {"description": content.description, "body": content.body}
-        for side, content in sides.items()
-        if content
-    }
+    data = {side: {"description": c.description, "body": c.body} for side, c in sides.items() if c}
     with ModelRun(runtime, "conflicts") as run:
         answer = run.ask(render("conflict.md.j2"), data, _Judgment)
     if not answer.body.strip() or find_hidden_text(answer.reason):
@@ -177,13 +173,11 @@ def resolutions(store: Store) -> list[Resolution]:
     """Return the conflict resolutions of the last 30 days, the latest first."""
     found = []
     rows = store.sync.resolutions(clock.now() - KEPT_DAYS * clock.DAY)
-    for memory_id, ours, theirs, result, judgment, at in rows:
+    for memory_id, ours, theirs, *outcome in rows:
         record = store.records.get(memory_id)
         one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))
         if record and record.state is State.LIVE and one and other:
-            found.append(
-                Resolution(record.memory, one.content, other.content, result, judgment, at)
-            )
+            found.append(Resolution(record.memory, one.content, other.content, *outcome))
     return found
 
 

@@ -33,24 +33,11 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
-from fleet_memory.sync.device_key import (
-    code_for,
-    keep_attachment,
-    key_for,
-    recover_attachment,
-    release_key,
-)
+from fleet_memory.sync import device_key, records
 from fleet_memory.sync.erasure import drop_departed, purge_copies
 from fleet_memory.sync.membership import drop_team, join_offered
 from fleet_memory.sync.pull import Pull
 from fleet_memory.sync.push import Delivery, Push
-from fleet_memory.sync.records import (
-    ENCRYPTED_MARK,
-    FORMAT_PATH,
-    WrongCode,
-    check_format,
-    format_mark,
-)
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
 
 _ROUNDS = 8
@@ -102,8 +89,8 @@ def _drop(store: Store, remote: JoinedRemote) -> None:
     remotes = store.remotes
     remotes.drop(remote.id)
     if remote.id == PERSONAL:
-        keep_attachment(store.home, "")
-    release_key(store.home, remote.url, [each.url for each in remotes.all()])
+        device_key.keep_attachment(store.home, "")
+    device_key.release_key(store.home, remote.url, [each.url for each in remotes.all()])
     shutil.rmtree(mirror_folder(store.home, remote.id), ignore_errors=True)
 
 
@@ -116,9 +103,8 @@ def sync(
     """
     store, remotes, outcome = runtime.store, runtime.store.remotes, SyncResult()
     with locked(store.home.lock("sync"), -1):
-        recover_attachment(store)
-        remote = remotes.get(remote_id)
-        if remote is None:
+        device_key.recover_attachment(store)
+        if (remote := remotes.get(remote_id)) is None:
             raise InvalidInput("Sync is off. `fleet-memory sync --remote URL` joins a remote.")
         remote.tried_at = clock.now()
         remote.wants_new_root |= new_root
@@ -143,7 +129,7 @@ def sync(
 
 def _note_failure(remote: JoinedRemote, error: Exception) -> None:
     remote.failures += 1
-    remote.needs_code |= isinstance(error, WrongCode)
+    remote.needs_code |= isinstance(error, records.WrongCode)
     remote.error, remote.is_offline = redact(describe(error)), isinstance(error, Offline)
 
 
@@ -166,9 +152,9 @@ def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_la
     own = store.remotes.get(PERSONAL)
     hands_over = joined.project and (joined.id == PERSONAL or (own and own.rights == Rights.READ))
     held_before = (math.inf if is_last else clock.now() - _HELD_FOR) if hands_over else None
-    key, code = key_for(home, joined.url), code_for(home, joined.url)
+    key, code = device_key.key_for(home, joined.url), device_key.code_for(home, joined.url)
     if joined.needs_code and not code:  # even if it has been emptied since
-        check_format(ENCRYPTED_MARK, joined.url, joined.id != PERSONAL)
+        records.check_format(records.ENCRYPTED_MARK, joined.url, joined.id != PERSONAL)
     with contextlib.closing(open_remote(runtime, joined, key, code)) as remote:
         for attempt in range(1, _ROUNDS + 1):
             try:
@@ -202,7 +188,7 @@ def _round(
         store.teams.put(team._replace(member=changes.member))
     delivery = sender.prepare(changes, held_before, pull.departed)
     if pull.lacks_format:
-        delivery.files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
+        delivery.files[records.FORMAT_PATH] = records.format_mark(joined.id != PERSONAL)
     if delivery.has_a_purge:
         joined.wants_new_root = True
         store.remotes.put(joined)
@@ -216,9 +202,8 @@ def _round(
     joined.last_cursor = pushed.cursor
     purge_copies(store)
     outcome.sent += len(delivery.memories.keys() & pushed.versions)
-    outcome.proposed += len(
-        {*delivery.proposed, *delivery.followed, *delivery.handed_over} & set(pushed.versions)
-    )
+    proposed = {*delivery.proposed, *delivery.followed, *delivery.handed_over}
+    outcome.proposed += len(proposed & set(pushed.versions))
     if is_the_hub:
         erase_replaced_history(store.home)
     # An older server knows no guards, which must not hold up the memories.
@@ -243,10 +228,8 @@ def _push(
             joined.wants_new_root = False
             return pushed, []
         except Rejected as error:  # a protected branch still takes the purge itself
-            refusals.append(
-                "Purged text is still in the remote's history. Allow forced pushes to its branch "
-                f"fleet-memory. {error}"
-            )
+            advice = "Allow forced pushes to its branch fleet-memory."
+            refusals.append(f"Purged text is still in the remote's history. {advice} {error}")
     if delivery.files:
         return remote.push(changes.cursor, delivery.files, erase=False), refusals
     return Pushed(changes.cursor, {}), refusals

@@ -14,8 +14,7 @@ from fleet_memory.sync.records import SharedGuard
 
 class GuardSync:
     def __init__(self, store: Store, remote_id: str) -> None:
-        self._store, self._remote = store, remote_id
-        self._guards = store.guards
+        self._store, self._remote, self._guards = store, remote_id, store.guards
 
     def take(self, theirs: SharedGuard) -> None:
         if self._remote != PERSONAL:
@@ -37,12 +36,10 @@ class GuardSync:
             return
         team, remote.rights = self._store.teams.get(self._remote), rights
         for guard, memory in unsent_guards(self._store, remote):
-            is_a_threads = memory.scope is Scope.THREAD
+            scope_ref = USER_SCOPE if memory.scope is Scope.THREAD else memory.scope_ref
             yield SharedGuard(
                 id=guard.memory_id,
-                place=SharedProjects(self._store).shared_scope(
-                    USER_SCOPE if is_a_threads else memory.scope_ref
-                ),
+                place=SharedProjects(self._store).shared_scope(scope_ref),
                 patterns=guard.patterns,
                 text_hash=guard.text_hash or text_hash_of(memory.content) * bool(guard.patterns),
                 version=guard.version,
@@ -59,9 +56,7 @@ class GuardSync:
 
 def _merge_guard(ours: StoredGuard, theirs: SharedGuard) -> StoredGuard:
     """Return a guard with the remote's version. If both changed it, it stops what either did."""
-    taken = ours._replace(
-        patterns=theirs.patterns, text_hash=theirs.text_hash, version=theirs.version
-    )
+    taken = ours._replace(**theirs.model_dump(include={"patterns", "text_hash", "version"}))
     is_the_same = ours.patterns == theirs.patterns and ours.text_hash in ("", theirs.text_hash)
     if is_the_same or (ours.sent == ours.version < theirs.version):
         return taken

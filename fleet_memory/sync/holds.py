@@ -66,14 +66,11 @@ class Holds:
 
     def _to_shared_change(self, change: Proposed, at: float) -> HeldChange:
         base = self._store.records.revision(change.memory_id, change.revision)
-        return HeldChange(
-            memory_id=change.memory_id,
-            place=change.scope_ref.key
-            if change.scope_ref.team and self._remote == PERSONAL
-            else self._projects.shared_scope(change.scope_ref),
-            base=base.id if base else None,
-            text=text_of(change.content, at, at) if change.content else None,
-        )
+        scope_ref, base_id = change.scope_ref, base.id if base else None
+        is_for_a_team = scope_ref.team and self._remote == PERSONAL
+        place = scope_ref.key if is_for_a_team else self._projects.shared_scope(scope_ref)
+        text = text_of(change.content, at, at) if change.content else None
+        return HeldChange(memory_id=change.memory_id, place=place, base=base_id, text=text)
 
     def _to_local_change(self, change: HeldChange) -> tuple[Proposed, str] | None:
         here = LocalSyncState(self._store, change.memory_id)

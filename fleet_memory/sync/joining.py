@@ -11,18 +11,9 @@ from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
-from fleet_memory.sync import engine
+from fleet_memory.sync import device_key, engine
 from fleet_memory.sync.accounts import forget_owners, record_owner, refuse_another_account
-from fleet_memory.sync.device_key import (
-    check_key,
-    code_for,
-    keep_attachment,
-    keep_code,
-    keep_key,
-    key_for,
-    recover_attachment,
-    release_key,
-)
+from fleet_memory.sync.device_key import code_for, keep_code, keep_key, key_for
 from fleet_memory.sync.pull import check_format_of
 from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
 
@@ -55,23 +46,23 @@ def join_checked(
     """Join a remote. `prepare` is given the name that it knows the user by, if all is in order."""
     home, url, remotes = runtime.home, given.url, runtime.store.remotes
     if given.key:
-        check_key(url, given.key)
-    given = given._replace(
-        key=given.key or key_for(home, url), code=given.code or code_for(home, url)
-    )
+        device_key.check_key(url, given.key)
+    key, code = given.key or key_for(home, url), given.code or code_for(home, url)
+    given = given._replace(key=key, code=code)
     if given.is_for_a_server and (given.code or given.encrypt is True):
-        raise InvalidInput(
-            "A team server checks what it is sent, so only a git remote is encrypted."
-        ).at("code")
+        cause = "A team server checks what it is sent, so only a git remote is encrypted."
+        raise InvalidInput(cause).at("code")
     joined = JoinedRemote(remote_id, url, project=given.project)
     with locked(home.lock("sync"), -1):
         engine.refuse_if_in_use(runtime.store, remote_id, url)
-        recover_attachment(runtime.store)
+        device_key.recover_attachment(runtime.store)
         earlier = remotes.get(remote_id)
         was_encrypted = bool(earlier and (earlier.needs_code or code_for(home, earlier.url)))
         changes = probe(runtime, joined, given, was_encrypted)
         if not given.brings:
-            _refuse_another_owner(runtime, joined, earlier, given, changes)
+            if given.is_for_a_server:
+                refuse_another_account(runtime, remote_id, url, given.key, changes)
+            _refuse_an_attached_home(earlier, given)
         elif given.is_for_a_server:
             forget_owners(home, remote_id, url)
         if earlier and earlier.url != url and not given.is_for_a_server:
@@ -85,28 +76,19 @@ def join_checked(
         if prepare:
             prepare(changes.member if changes else "")
     if remote_id == PERSONAL:
-        keep_attachment(home, given.project)
+        device_key.keep_attachment(home, given.project)
     engine.join(runtime.store, remote_id, url)
     _note_joining(remotes, joined, has_answered=changes is not None)
     if earlier and earlier.url != url and key_for(home, earlier.url).startswith(SERVER_KEY_PREFIX):
-        release_key(home, earlier.url, [each.url for each in remotes.all()])
+        device_key.release_key(home, earlier.url, [each.url for each in remotes.all()])
 
 
-def _refuse_another_owner(
-    runtime: Runtime,
-    joined: JoinedRemote,
-    earlier: JoinedRemote | None,
-    given: Invitation,
-    changes: Changes | None,
-) -> None:
-    if given.is_for_a_server:
-        refuse_another_account(runtime, joined.id, given.url, given.key, changes)
+def _refuse_an_attached_home(earlier: JoinedRemote | None, given: Invitation) -> None:
     is_attached = earlier and earlier.project and earlier.id == PERSONAL
-    if earlier and is_attached and not joined.project and earlier.url != given.url:
+    if earlier and is_attached and not given.project and earlier.url != given.url:
         cause = f"This home was attached to {earlier.url}, and holds its owner's memories."
-        raise NotAllowed(f"{cause} If both remotes are yours, add --bring.").at(
-            "bring", f"{cause} If both remotes are yours, tick the box."
-        )
+        error = NotAllowed(f"{cause} If both remotes are yours, add --bring.")
+        raise error.at("bring", f"{cause} If both remotes are yours, tick the box.")
 
 
 def _is_to_be_encrypted(given: Invitation, changes: Changes | None, was_encrypted: bool) -> bool:
@@ -117,29 +99,24 @@ def _is_to_be_encrypted(given: Invitation, changes: Changes | None, was_encrypte
     if was_encrypted and not is_new:
         cause = f"The remote in use is encrypted, and {given.url} is not."
         encrypt = "" if given.key else " Add --encrypt to encrypt it."
-        raise InvalidInput(
-            f"{cause}{encrypt} To send your memories there unencrypted, leave the other first."
-        ).at("remote", f"{cause} To send your memories there unencrypted, leave the other first.")
+        advice = "To send your memories there unencrypted, leave the other first."
+        raise InvalidInput(f"{cause}{encrypt} {advice}").at("remote", f"{cause} {advice}")
     if given.refuses_plain and not (is_new or given.key):
         raise InvalidInput(
             "That remote is in use and not encrypted, so nothing was sent. Untick this to join it "
             "as it is, or first encrypt it with `--encrypt` on a device that has joined it."
         ).at("encrypt")
-    return is_new and (
-        was_encrypted or given.refuses_plain or (callable(given.encrypt) and given.encrypt())
-    )
+    is_required = was_encrypted or given.refuses_plain
+    return is_new and (is_required or (callable(given.encrypt) and given.encrypt()))
 
 
 def _note_joining(remotes: Remotes, joined: JoinedRemote, has_answered: bool) -> None:
     for each in remotes.all():
         if each.id == joined.id or each.project:  # a throwaway machine's teams follow its project
-            changed = replace(
-                each,
-                project=joined.project if joined.id == PERSONAL else each.project,
-                seen_tip=each.seen_tip if each.project == joined.project else "",
-                needs_code=each.needs_code and not (has_answered and each.id == joined.id),
-            )
-            remotes.put(changed)
+            project = joined.project if joined.id == PERSONAL else each.project
+            seen_tip = each.seen_tip if each.project == joined.project else ""
+            needs_code = each.needs_code and not (has_answered and each.id == joined.id)
+            remotes.put(replace(each, project=project, seen_tip=seen_tip, needs_code=needs_code))
 
 
 def probe(
@@ -186,6 +163,5 @@ def _encrypt(runtime: Runtime, joined: JoinedRemote, given: Invitation) -> None:
         except FleetMemoryError as error:
             if not _is_encrypted(plain, plain.changes("")):
                 keep_code(runtime.home, joined.url, "")
-            raise Rejected(
-                f"It could not be encrypted, which takes a forced push. {error}"
-            ) from None
+            cause = "It could not be encrypted, which takes a forced push."
+            raise Rejected(f"{cause} {error}") from None

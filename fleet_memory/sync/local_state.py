@@ -17,8 +17,7 @@ from fleet_memory.sync.records import SharedMemory
 
 class LocalSyncState:
     def __init__(self, store: Store, memory_id: str) -> None:
-        self._store = store
-        self.id = memory_id
+        self._store, self.id = store, memory_id
         self.record = store.records.get(memory_id)
         self.agreed = store.sync_bases.get(memory_id)
         self.head = self.record.head if self.record else 0

@@ -90,16 +90,13 @@ def drop_unsent_forgets(store: Store, team: str) -> None:
 
 def _own_copy(store: Store, writer: Writer, team: Team, memory: Memory) -> Memory:
     """Copy a team's memory to the project that it is for, or to user scope if it is for several."""
-    projects = [
-        id_
-        for id_ in (each.id for each in store.projects.all())
-        if memory.scope_ref.repository in map(repository_id, store.projects.remotes(id_))
-    ] or [id_ for id_ in team.projects if len(team.projects) == 1 and store.projects.get(id_)]
+    ids, repository = (each.id for each in store.projects.all()), memory.scope_ref.repository
+    projects = [id_ for id_ in ids if repository in map(repository_id, store.projects.remotes(id_))]
+    if not projects and len(team.projects) == 1:
+        projects = [id_ for id_ in team.projects if store.projects.get(id_)]
     scope_ref = ScopeRef(Scope.PROJECT, projects[0]) if projects else USER_SCOPE
-    content = memory.content._replace(
-        name=free_name(store, memory.name, scope_ref),
-        agents=memory.agents or tuple(team.agents),
-    )
+    name, agents = free_name(store, memory.name, scope_ref), memory.agents or tuple(team.agents)
+    content = memory.content._replace(name=name, agents=agents)
     copy = writer.apply(Change(Action.SYNC, OWNER, scope_ref, content, author=memory.author))
     writer.hand_over(memory.id, copy.id)
     return copy

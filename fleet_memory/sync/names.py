@@ -15,9 +15,8 @@ from fleet_memory.sync.local_state import LocalSyncState, apply_here
 def free_name(store: Store, name: str, scope_ref: ScopeRef) -> str:
     """Return the name, with a number added if its scope has it already."""
     numbered = (f"{name[: NAME_CHARACTERS - 8]}-{number}" for number in count(2))
-    return next(
-        each for each in chain([name], numbered) if not store.records.named(each, scope_ref)
-    )
+    names = chain([name], numbered)
+    return next(each for each in names if not store.records.named(each, scope_ref))
 
 
 def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set[str]) -> list[str]:

@@ -14,8 +14,7 @@ _PORTABLE = ("remote:", "shared:")
 
 class SharedProjects:
     def __init__(self, store: Store) -> None:
-        self._tables = store.sync
-        self._projects = store.projects
+        self._tables, self._projects = store.sync, store.projects
 
     def local_scope(self, key: str, remote: str) -> ScopeRef:
         if key.startswith(TEAM_SCOPE) != (remote != PERSONAL):
@@ -73,6 +72,5 @@ class SharedProjects:
         return found
 
     def _local_id(self, shared_id: str) -> str | None:
-        return self._tables.local_project(shared_id) or (
-            shared_id if self._projects.get(shared_id) else None
-        )
+        known = self._tables.local_project(shared_id)
+        return known or (shared_id if self._projects.get(shared_id) else None)

@@ -14,27 +14,12 @@ from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import UNSENT, SyncBase
 from fleet_memory.store.sync_tables import Outcome, SentHold
-from fleet_memory.sync import records
+from fleet_memory.sync import proposing, records
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.proposing import (
-    as_hold,
-    is_a_removal,
-    propose_promotion,
-    proposed_revision,
-    take_back,
-    undo_promotions,
-)
-from fleet_memory.sync.records import (
-    HeldChange,
-    MemoryText,
-    SharedGuard,
-    SharedHold,
-    SharedMemory,
-    SharedProject,
-)
+from fleet_memory.sync.records import HeldChange, MemoryText, SharedGuard, SharedProject
 
 _REASON = "its author may only propose changes"
 
@@ -68,9 +53,7 @@ class Delivery:
 
 class Push:
     def __init__(self, store: Store, remote: str) -> None:
-        self._store = store
-        self._remote = remote
-        self._team = store.teams.get(remote)
+        self._store, self._remote, self._team = store, remote, store.teams.get(remote)
         self._bases = store.sync_bases
         self._holds = Holds(store, remote)
         self._guards = GuardSync(store, remote)
@@ -92,9 +75,8 @@ class Push:
         with self._store.snapshot():
             for memory_id in self._bases.waiting(self._remote):
                 here = LocalSyncState(self._store, memory_id)
-                is_beyond_the_key = memory_id in departed or (
-                    changes.is_for_one_project and here.scope_ref == USER_SCOPE
-                )
+                is_the_owners = changes.is_for_one_project and here.scope_ref == USER_SCOPE
+                is_beyond_the_key = memory_id in departed or is_the_owners
                 # On a throwaway machine, a thread's memory ends with the machine.
                 if held_before is not None and here.scope_ref.scope is Scope.THREAD:
                     about = (here.state, here.head, UNSENT, here.lineage or [new_id()])
@@ -148,7 +130,7 @@ class Push:
         if proposed or unpurged or delivery.unsendable:
             with self._store.writing() as writer:
                 for here in (*proposed, *delivery.unsendable):
-                    take_back(self._store, writer, here)
+                    proposing.take_back(self._store, writer, here)
                 for here in unpurged:  # so that it can come back, as the others have it
                     self._store.tombstones.lift(here.id)
                     self._bases.disown(here.id, here.scope_ref, here.head)
@@ -158,11 +140,12 @@ class Push:
         """Offer what was promoted before this device knew that the team has review."""
         if self._store.sync.unsent_promotions(self._remote):
             with self._store.writing() as writer:
-                for memory, scope_ref in undo_promotions(self._store, writer, self._remote):
-                    propose_promotion(self._store, memory, scope_ref)
+                undone = proposing.undo_promotions(self._store, writer, self._remote)
+                for memory, scope_ref in undone:
+                    proposing.propose_promotion(self._store, memory, scope_ref)
 
     def _propose(self, delivery: Delivery, here: LocalSyncState, is_followed: bool) -> None:
-        if here.tip and (hold := as_hold(here)):
+        if here.tip and (hold := proposing.as_hold(here)):
             path = self._add_hold(delivery, hold, here.tip)
             delivery.proposed[path] = here
             delivery.followed |= {path: hold} if is_followed else {}
@@ -172,7 +155,7 @@ class Push:
     def _add_open_proposals(self, delivery: Delivery) -> None:
         """Add the proposals that the remote lacks, and withdraw those that were purged here."""
         for hold in self._sent.all(self._remote):
-            revision = proposed_revision(self._store, hold)
+            revision = proposing.proposed_revision(self._store, hold)
             if hold.outcome is Outcome.UNSENT and revision:
                 delivery.followed[self._add_hold(delivery, hold, revision)] = hold
             elif hold.outcome is Outcome.WAITING and self._team and self._was_purged(hold):
@@ -184,14 +167,14 @@ class Push:
 
     def _add_hold(self, delivery: Delivery, hold: SentHold, revision: Revision) -> str:
         source, key_of = LocalSyncState(self._store, hold.memory_id), self._projects.shared_scope
-        text = None if is_a_removal(revision) else self._text(source, revision)
+        text = None if proposing.is_a_removal(revision) else self._text(source, revision)
         old, new = source.scope_ref, hold.scope_ref
         changes = [HeldChange(memory_id=hold.target, place=key_of(new), base=hold.base, text=text)]
         if old != new and old.team == new.team != "" and source.lineage:  # it moves within a team
             base = source.lineage[-1]
             changes.append(HeldChange(memory_id=source.id, place=key_of(old), base=base))
         author = self._author(revision)
-        shared = SharedHold(id=hold.id, author=author, reason=_REASON, changes=changes)
+        shared = records.SharedHold(id=hold.id, author=author, reason=_REASON, changes=changes)
         return delivery.add(records.hold_path(hold.id), shared)
 
     def _add(self, delivery: Delivery, here: LocalSyncState) -> None:
@@ -202,7 +185,7 @@ class Push:
         lineage = agreed.lineage if agreed else []
         if here.has_unsent or not lineage:
             lineage = [*lineage, here.tip.id if here.tip else new_id()]
-        shared = SharedMemory.model_construct(
+        shared = records.SharedMemory.model_construct(
             id=here.id,
             place=self._projects.shared_scope(scope_ref),
             state=here.state,

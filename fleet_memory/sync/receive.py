@@ -31,8 +31,7 @@ class Arrival:
     """One incoming memory being applied. Create and use it within one `Store.writing`."""
 
     def __init__(self, store: Store, writer: Writer, arrived: PendingArrival) -> None:
-        self._store, self._writer = store, writer
-        self._arrived = arrived
+        self._store, self._writer, self._arrived = store, writer, arrived
         self._shared: SharedMemory = arrived.shared.model_copy()
         self._held = PendingArrivals(store)
         self._team = store.teams.get(arrived.remote)
@@ -41,9 +40,8 @@ class Arrival:
             raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
         self._scope_ref = SharedProjects(store).local_scope(arrived.shared.place, arrived.remote)
         # An older device knows no repositories, and sends its edit as team-wide.
-        self._lost_its_scope = bool(
-            self._team and self._here.is_known and self._here.scope_ref != self._scope_ref
-        )
+        is_of_a_team = bool(self._team) and self._here.is_known
+        self._lost_its_scope = is_of_a_team and self._here.scope_ref != self._scope_ref
         if self._lost_its_scope and self._here.scope_ref.repository:
             self._scope_ref = self._here.scope_ref
         if self._team:
@@ -60,11 +58,9 @@ class Arrival:
     def take(self) -> bool:
         """Apply, merge, hold or refuse the incoming memory. Return whether it changed here."""
         here, shared = self._here, self._shared
-        if shared.state is State.PURGED:
-            self._take_forgotten()
-        elif here.has_seen(shared.lineage[-1]):
+        if shared.state is not State.PURGED and here.has_seen(shared.lineage[-1]):
             self._take_known()
-        elif shared.state is State.TRASHED:
+        elif shared.state in (State.PURGED, State.TRASHED):
             self._take_forgotten()
         elif here.is_kept:
             self._take_edit()
@@ -78,10 +74,8 @@ class Arrival:
         content, record, remote = self._shared.content, self._here.record, self._arrived.remote
         if remote == PERSONAL or record is None:
             return content
-        links = record.memory.links
-        private = (
-            each for each in links if LocalSyncState(self._store, each.target).is_outside(remote)
-        )
+        store, links = self._store, record.memory.links
+        private = (each for each in links if LocalSyncState(store, each.target).is_outside(remote))
         return content._replace(links=tuple(dict.fromkeys([*content.links, *private])))
 
     def adopt(self) -> Memory:
@@ -107,10 +101,8 @@ class Arrival:
         that was rolled back.
         """
         here, shared = self._here, self._shared
-        revision = here.base(shared.lineage[-1:])
-        is_latest = (
-            shared.lineage[-1] in here.lineage[-1:] or shared.lineage[-1] not in here.lineage
-        )
+        revision, latest = here.base(shared.lineage[-1:]), shared.lineage[-1]
+        is_latest = latest in here.lineage[-1:] or latest not in here.lineage
         # A server that lost a purge takes it from a mere writer as a forgetting.
         if self._was_purged or not (is_latest and set(here.lineage) <= set(shared.lineage)):
             self._store.sync_bases.send_again([here.id], self._arrived.remote)
@@ -140,19 +132,17 @@ class Arrival:
 
     def _take_new(self) -> None:
         """Handle a live memory that is new to this device, or that was forgotten here."""
-        here, lineage = self._here, self._shared.lineage
+        store, here, lineage = self._store, self._here, self._shared.lineage
         if here.agreed and here.agreed.blob == DROPPED:
             is_forgotten = False
         elif here.record or here.agreed:
             is_forgotten = here.state is State.PURGED or not here.is_behind(lineage)
         else:  # a bundle's tombstone has no revision, and may be older than a restore
-            is_forgotten = self.theirs.text_hash in self._store.tombstones.of(here.id)
+            is_forgotten = self.theirs.text_hash in store.tombstones.of(here.id)
             is_forgotten &= not self._shared.was_restored
         if is_forgotten:
             self._refuse(here.state)
-        elif not here.is_known and (
-            owner := forgotten_copy(self._store, self.theirs, self._scope_ref)
-        ):
+        elif not here.is_known and (owner := forgotten_copy(store, self.theirs, self._scope_ref)):
             self._refuse(owner.state)
         elif not self._waits_for_review(self.theirs):
             memory = self.adopt()
@@ -228,10 +218,8 @@ class Arrival:
             revision_id = self._revision_id() if is_theirs else ""
             proposals.drop_teammates(here.id)
             proposal = proposals.open(ProposalKind.HELD, self._shared.author, reason)
-            proposed = Proposed(
-                here.id, self._scope_ref, revision, content, revision_id=revision_id
-            )
-            proposals.add(proposal, proposed, name)
+            proposed = Proposed(here.id, self._scope_ref, revision, content)
+            proposals.add(proposal, proposed._replace(revision_id=revision_id), name)
         return True
 
     def _hold(self) -> bool:
@@ -242,9 +230,8 @@ class Arrival:
         return is_new
 
     def _change(self, action: Action, content: Content) -> Change:
-        return Change(
-            action, OWNER, self._scope_ref, content, self._shared.id, author=self._shared.author
-        )
+        shared = self._shared
+        return Change(action, OWNER, self._scope_ref, content, shared.id, author=shared.author)
 
     def _revision_id(self) -> str:
         revision_id = self._shared.lineage[-1]
@@ -255,21 +242,16 @@ class Arrival:
     def _save_base(
         self, state: State, head: int | None = None, is_ahead: bool = False, answers: bool = False
     ) -> None:
-        theirs = self._shared.lineage
+        memory_id, theirs = self._shared.id, self._shared.lineage
         known = set(theirs)
         lineage = [*(each for each in self._here.lineage if each not in known), *theirs]
         lineage += [new_id()] if answers else []
-        head = self._store.records.head_of(self._shared.id) if head is None else head
-        blob = (
-            ""
-            if is_ahead or (self._lost_its_scope and self._arrived.shared.place == TEAM_SCOPE)
-            else self._arrived.blob
-        )
-        self._store.sync_bases.put(
-            SyncBase(self._shared.id, self._scope_ref, state, head, blob, lineage)
-        )
-        self._held.drop(self._shared.id)
-        self._writer.proposals.drop_teammates(self._shared.id)
+        head = self._store.records.head_of(memory_id) if head is None else head
+        lacks_scope = self._lost_its_scope and self._arrived.shared.place == TEAM_SCOPE
+        blob = "" if is_ahead or lacks_scope else self._arrived.blob
+        self._store.sync_bases.put(SyncBase(memory_id, self._scope_ref, state, head, blob, lineage))
+        self._held.drop(memory_id)
+        self._writer.proposals.drop_teammates(memory_id)
 
 
 def _merge_checked(base: Content | None, ours: Content, theirs: Content) -> Content:

@@ -15,11 +15,10 @@ _EVERY = 5 * clock.MINUTE
 
 def due_remotes(store: Store, at_once: bool = False) -> list[JoinedRemote]:
     """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
-    return [
-        remote
-        for remote in store.remotes.all()
-        if (remote.error or _has_news(store, remote) if at_once else _is_due(store, remote))
-    ]
+    remotes = store.remotes.all()
+    if at_once:
+        return [remote for remote in remotes if remote.error or _has_news(store, remote)]
+    return [remote for remote in remotes if _is_due(store, remote)]
 
 
 def count_unsent(store: Store, remote_id: str) -> int:

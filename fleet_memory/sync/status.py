@@ -91,15 +91,10 @@ def held_attention(store: Store) -> Iterator[Attention]:
         yield Attention("sync_conflict", message)
     for team in store.teams.all():
         if not store.remotes.get(team.id) and (kept := kept_memories(store, team.id)):
-            yield Attention(
-                "team_left",
-                f"You left the team {team.name}, and {counted(kept, 'memory', 'memories')} of it "
-                f"stayed here, hidden from agents. `fleet-memory teams leave {team.name}` removes "
-                "them.",
-            )
+            stayed = f"{counted(kept, 'memory', 'memories')} of it stayed here, hidden from agents"
+            advice = f"`fleet-memory teams leave {team.name}` removes them."
+            yield Attention("team_left", f"You left the team {team.name}, and {stayed}. {advice}")
     for memory in rejected_team_deletions(store):
-        yield Attention(
-            "sync_item",
-            f"The team forgot {memory.name}, so it is on this device only. `fleet-memory forget "
-            f"{memory.id}` agrees; saving its text under a new name shares it again.",
-        )
+        cause = f"The team forgot {memory.name}, so it is on this device only."
+        other = "saving its text under a new name shares it again"
+        yield Attention("sync_item", f"{cause} `fleet-memory forget {memory.id}` agrees; {other}.")

@@ -46,9 +46,8 @@ class RequestGuard(ABC):
         try:
             self._check_host_and_origin(headers)
             self._count(await self.identify(scope, headers), scope)
-            receive = _limit_size(
-                receive, headers, LARGEST_PUSH if self.is_a_push(scope) else LARGEST_REQUEST
-            )
+            most = LARGEST_PUSH if self.is_a_push(scope) else LARGEST_REQUEST
+            receive = _limit_size(receive, headers, most)
         except HTTPException as error:
             return await self.refusal(error)(scope, receive, send)
         return await self._app(scope, receive, send)

@@ -28,9 +28,8 @@ class ListenOptions:
         try:
             listener = socket.create_server((self.host, self.port), family=family)
         except OSError as error:
-            raise InvalidInput(
-                f"Cannot listen there: {describe(error)}. Give another --port or --host."
-            ) from None
+            advice = "Give another --port or --host."
+            raise InvalidInput(f"Cannot listen there: {describe(error)}. {advice}") from None
         # asyncio leaves this off for a socket that it is handed, and a body then waits 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -54,9 +53,8 @@ class ListenOptions:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.load_cert_chain(self.certificate, self.key)
         except OSError as error:
-            raise InvalidInput(
-                f"The certificate or its key is unusable: {describe(error)}"
-            ) from None
+            cause = describe(error)
+            raise InvalidInput(f"The certificate or its key is unusable: {cause}") from None
 
     def server_for(self, app: ASGIApp) -> uvicorn.Server:
         config = uvicorn.Config(

@@ -27,7 +27,8 @@ from mcp.server.auth.routes import (
     create_protected_resource_routes,
 )
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
-from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull as Client
+from mcp.shared.auth import OAuthToken
 from pydantic import AnyHttpUrl
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -59,7 +60,7 @@ _HEADERS = HEADERS | {"Content-Security-Policy": POLICY}
 
 
 class Asked(NamedTuple):
-    client: OAuthClientInformationFull
+    client: Client
     params: AuthorizationParams
     expires: float
 
@@ -70,11 +71,11 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._asked: dict[str, Asked] = {}
         self._codes: dict[str, AuthorizationCode] = {}
 
-    async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
+    async def get_client(self, client_id: str) -> Client | None:
         saved = await self._site.with_grants(lambda grants: grants.oauth_client(client_id))
-        return OAuthClientInformationFull.model_validate_json(saved) if saved else None
+        return Client.model_validate_json(saved) if saved else None
 
-    async def register_client(self, client_info: OAuthClientInformationFull) -> None:
+    async def register_client(self, client_info: Client) -> None:
         for uri in client_info.redirect_uris or ():
             is_plain = uri.scheme == "http" and not is_loopback((uri.host or "").strip("[]"))
             if is_plain or uri.scheme in _RUN_BY_BROWSERS:
@@ -85,13 +86,10 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         record = client_info.model_dump_json()
         if len(record) > _LONGEST_REGISTRATION:
             raise RegistrationError("invalid_client_metadata", "It is too long.")
-
         about = (client_info.client_id, record, _MOST_WAITING)
         await self._site.with_grants(lambda grants: grants.register_oauth_client(*about))
 
-    async def authorize(
-        self, client: OAuthClientInformationFull, params: AuthorizationParams
-    ) -> str:
+    async def authorize(self, client: Client, params: AuthorizationParams) -> str:
         ours = (self._site.url, self._site.url + tools.PATH)
         if params.resource and params.resource.rstrip("/") not in ours:
             raise AuthorizeError("invalid_target", f"The resource here is {ours[1]}.")
@@ -121,31 +119,27 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return code.code
 
     async def load_authorization_code(
-        self, client: OAuthClientInformationFull, authorization_code: str
+        self, client: Client, authorization_code: str
     ) -> AuthorizationCode | None:
         return self._codes.pop(authorization_code, None)
 
     async def exchange_authorization_code(
-        self, client: OAuthClientInformationFull, authorization_code: AuthorizationCode
+        self, client: Client, authorization_code: AuthorizationCode
     ) -> OAuthToken:
         scopes = authorization_code.scopes
         plain = re.sub(r"[^\w-]", "", slug(client.client_name or "client")).strip("-")
         name = f"{plain[:30] or 'client'}-{new_id()[:6]}"
         access = Access.WRITE if "write" in scopes else Access.READ
-
         about = (GrantKind.OAUTH, name, access, "conversations" in scopes, client.client_id)
         return await self._site.with_grants(lambda grants: _tokens(grants, grants.create(*about)))
 
-    async def load_refresh_token(
-        self, client: OAuthClientInformationFull, refresh_token: str
-    ) -> RefreshToken | None:
-        grant = await self._holder(refresh_token, SecretUse.REFRESH)
-        if grant is None:
+    async def load_refresh_token(self, client: Client, refresh_token: str) -> RefreshToken | None:
+        if (grant := await self._holder(refresh_token, SecretUse.REFRESH)) is None:
             return None
         return RefreshToken(token=refresh_token, client_id=grant.client, scopes=_scopes(grant))
 
     async def exchange_refresh_token(
-        self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
+        self, client: Client, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
         def rotate(grants: Grants) -> OAuthToken | None:
             with grants.transaction():
@@ -251,12 +245,8 @@ def _consent_route(site: Site, provider: Provider) -> Route:
             scopes = sorted({"read", given["access"], *({"conversations"} & given.keys())})
         granted = provider.decide(request_id, scopes)
         outcome = {"code": granted} if granted else {"error": "access_denied"}
-        back = construct_redirect_uri(
-            str(asked.params.redirect_uri),
-            state=asked.params.state,
-            iss=_issuer_of(site),
-            **outcome,
-        )
+        target, state = str(asked.params.redirect_uri), asked.params.state
+        back = construct_redirect_uri(target, state=state, iss=_issuer_of(site), **outcome)
         return RedirectResponse(back, 303, _HEADERS)
 
     return Route(CONSENT_PATH, consent, methods=["GET", "POST"])

@@ -37,9 +37,8 @@ class RunningServer(NamedTuple):
 def checked_site_url(url: str) -> None:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url.rstrip("/"))
-        is_safe = parts.scheme == "https" or (
-            parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES
-        )
+        is_local = parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES
+        is_safe = parts.scheme == "https" or is_local
         is_a_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "")
         if is_safe and is_a_host and parts.port != 0 and not any((*parts[2:], parts.username)):
             return
@@ -100,7 +99,5 @@ def _start(home: Home, env: Mapping[str, str], port: int) -> RunningServer:
         process.kill()
         errors.seek(0)
         cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-    raise FleetMemoryError(
-        cause.removeprefix("fleet-memory: ")
-        or "The server did not start. Run `fleet-memory serve`."
-    )
+    cause = cause.removeprefix("fleet-memory: ")
+    raise FleetMemoryError(cause or "The server did not start. Run `fleet-memory serve`.")

@@ -51,8 +51,7 @@ class SecretPathMiddleware:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = _PREFIX.match(scope.get("path", ""))
-        if found is None:
+        if (found := _PREFIX.match(scope.get("path", ""))) is None:
             return await self._app(scope, receive, send)
         prefix = found[0]
         scope = {**scope, "path": scope["path"].removeprefix(prefix) or "/"}

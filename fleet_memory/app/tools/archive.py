@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fleet_memory.app.tools.memories import NARROWING
 from fleet_memory.app.tools.replies import incomplete_lines
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter
@@ -35,24 +36,19 @@ class ArchiveTools:
         return self._history(given) + remark * bool(given.get("all_projects"))
 
     def _history(self, given: Mapping[str, Any]) -> str:
+        store, principal, id_ = self._store, self._principal, given.get("id", "")
         with contextlib.suppress(OSError):
-            wake_worker(
-                self._store.home, self._searcher.env
-            )  # it is the one that reads the transcripts
+            wake_worker(store.home, self._searcher.env)  # it is the one that reads the transcripts
         automation = given.get("include_automation", self._is_automated)
-        where = ArchiveFilter(
-            repository="*" if given.get("all_projects") else "", automation=automation
-        )
+        repository = "*" if given.get("all_projects") else ""
+        where = ArchiveFilter(repository=repository, automation=automation)
         if given["action"] == "search":
-            return self.search(
-                {**given, "among": "conversations"}, where._replace(thread=given.get("id", ""))
-            )
+            return self.search({**given, "among": "conversations"}, where._replace(thread=id_))
         if given["action"] == "handoff":
             from fleet_memory.capture.brief import brief_of, give_brief
 
-            tokens = self._store.settings().handoff_tokens
-            brief = brief_of(self._store, self._principal, given.get("id", ""), tokens)
-            give_brief(self._store, self._principal, brief, takes_over=False)
+            brief = brief_of(store, principal, id_, store.settings().handoff_tokens)
+            give_brief(store, principal, brief, takes_over=False)
             return brief.text
         history = History(self._searcher, where)
         if given["action"] == "list":
@@ -61,11 +57,11 @@ class ArchiveTools:
             lines = [f"- {c.id} [{c.agent}, {clock.age(c.updated)}]: {c.title}" for c in found]
             lines += [f"(More on page {page + 1}.)"] if more else []
             return inert("\n".join(lines)) or "No conversations are kept here."
-        if not given.get("id"):
+        if not id_:
             raise InvalidInput("`read` needs the `id` that list or search gave.")
-        conversation = history.find(given["id"])
+        conversation = history.find(id_)
         _, entries, earlier = history.read(conversation, given.get("before"), _PAGE_CHARACTERS)
-        self._store.sessions.record_taints(self._principal.session, history.taints(conversation))
+        store.sessions.record_taints(principal.session, history.taints(conversation))
         lines = [f"Conversation {conversation.id} with {conversation.agent}. {_CAUTION}"]
         lines += [f"(For the part before this, read with before {earlier}.)"] if earlier else []
         lines += (f"{entry.role}: " + entry.text.replace("\n", "\n  ") for entry in entries)
@@ -73,9 +69,7 @@ class ArchiveTools:
 
     def search(self, given: Mapping[str, Any], where: ArchiveFilter | None = None) -> str:
         times = Filters.parse(None, None, given.get("since"), given.get("until"))
-        narrowing = {
-            key: given.get(key, "") for key in ("source", "folder", "repository", "thread")
-        }
+        narrowing = {key: given.get(key, "") for key in NARROWING}
         where = where or ArchiveFilter(
             since=times.since, until=times.until, automation=self._is_automated, **narrowing
         )
@@ -90,9 +84,8 @@ class ArchiveTools:
         for kind in sorted(kinds, reverse=True):
             try:
                 if kind == "documents":
-                    passages, incomplete_reason = search_documents(
-                        self._searcher, query, where, most
-                    )
+                    found = search_documents(self._searcher, query, where, most)
+                    passages, incomplete_reason = found
                 else:
                     history = History(self._searcher, where)
                     passages += history.search(query, most, _CONVERSATIONS)
@@ -104,9 +97,7 @@ class ArchiveTools:
             incomplete_reason = f"not everything was searched. {refusals[0]}".rstrip(".")
         return self._quote(passages, words.terms(query), incomplete_reason)
 
-    def _quote(
-        self, passages: Sequence[Passage], terms: Sequence[str], incomplete_reason: str
-    ) -> str:
+    def _quote(self, passages: list[Passage], terms: Sequence[str], incomplete_reason: str) -> str:
         lines, room = [], _PAGE_CHARACTERS
         for each in passages:
             is_a_turn = each.kind == "conversation"

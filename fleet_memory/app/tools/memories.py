@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fleet_memory.app.tools.archive import ArchiveTools
 
 _MOST_CHECKED = 20
+NARROWING = ("source", "folder", "repository", "thread")
 
 Arguments = dict[str, Any]
 
@@ -47,9 +48,8 @@ class Tools:
         read_seconds: float,
         is_automated: Callable[[], bool],
     ) -> None:
+        self._store, self._principal = store, principal
         self._is_automated = is_automated
-        self._store = store
-        self._principal = principal
         timeout = Timeouts(read_seconds / 3, read_seconds * 2 / 3, read_seconds / 4)
         self._searcher = Searcher(store, principal, env, timeout)
         self._memories = Memories(store, principal)
@@ -67,7 +67,7 @@ class Tools:
         return ToolOutcome(self._archive().history(given), ActivityKind.SEARCH, [])
 
     def memory_search(self, given: Arguments) -> ToolOutcome:
-        is_narrowed = any(key in given for key in ("source", "folder", "repository", "thread"))
+        is_narrowed = any(key in given for key in NARROWING)
         among = given.get("among", "all" if is_narrowed else "memories")
         if among == "memories" and not is_narrowed:
             found = self._search_memories(given)
@@ -85,9 +85,8 @@ class Tools:
         from fleet_memory.recall.elsewhere import matches_elsewhere
 
         found = matches_elsewhere(self._searcher, query)
-        return (
-            inert(f"\nThese do; search again with among=all to read them: {found}") if found else ""
-        )
+        advice = "These do; search again with among=all to read them"
+        return inert(f"\n{advice}: {found}") if found else ""
 
     def _archive(self) -> ArchiveTools:
         from fleet_memory.app.tools.archive import ArchiveTools  # most sessions never ask
@@ -116,8 +115,7 @@ class Tools:
         results = self._memories.save_all(drafts)
         lines = [replies.saved_line(saved) + self._replacement_note(saved) for saved in results]
         for at, (saved, check) in enumerate(zip(results, checks, strict=False)):
-            alike = check.others_like(saved.memory) if saved.outcome == "created" else []
-            if alike:
+            if saved.outcome == "created" and (alike := check.others_like(saved.memory)):
                 names = " and ".join(memory.name for memory in alike)
                 lines[at] += f" It closely resembles {names}: if so, update that and forget this."
         return self._change_outcome(lines, results)
@@ -131,9 +129,8 @@ class Tools:
         memory, verdict = self._memories.read(given["name"], scope_of(given)), given["verdict"]
         give_feedback(self._store, self._principal, memory, verdict, given.get("reason", ""))
         advice = "" if verdict == "confirmed" else " If you know better, patch or forget it."
-        return ToolOutcome(
-            f"Noted {memory.name} as {verdict}.{advice}", ActivityKind.FEEDBACK, [memory.id], 1
-        )
+        text = f"Noted {memory.name} as {verdict}.{advice}"
+        return ToolOutcome(text, ActivityKind.FEEDBACK, [memory.id], 1)
 
     def memory_forget(self, given: Arguments) -> ToolOutcome:
         memory = self._memories.forget(given["name"], scope_of(given))
@@ -144,9 +141,8 @@ class Tools:
 
     def _replacement_note(self, saved: Saved) -> str:
         records, memory = self._store.records, saved.memory
-        absorbed = (
-            records.get(id_) for at, id_ in records.merged_into(memory.id) if at == memory.revision
-        )
+        merged = records.merged_into(memory.id)
+        absorbed = (records.get(id_) for at, id_ in merged if at == memory.revision)
         names = [each.memory.name for each in absorbed if each and saved.outcome != "unchanged"]
         return f" It replaces the captured {', '.join(names)}." if names else ""
 

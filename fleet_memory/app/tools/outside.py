@@ -31,9 +31,8 @@ class OutsideCalls:
         store, settings = runtime.store, runtime.settings
         wants_talk = tool == "memory_history" or given.get("among") == "conversations"
         if wants_talk and not grant.conversations:
-            raise NotAllowed(
-                "This grant does not cover conversations. Its owner can give one that does."
-            )
+            advice = "Its owner can give one that does."
+            raise NotAllowed(f"This grant does not cover conversations. {advice}")
         principal, action = _principal(grant, settings, given), ACTIONS.get(tool, "read")
         View(store, principal).require(action, given.get("scope", ""))
         adopt_hand_edits(runtime, scan=False)
@@ -64,18 +63,12 @@ def _readable_remotes(store: Store, principal: Principal) -> list[str]:
     """Return the git remote of each project with memories that the caller may read."""
     if principal.permissions.refusal("read", Scope.PROJECT):
         return []
-    return [
-        remote
-        for project in store.projects.all()
-        for remote in store.projects.remotes(project.id)[:1]
-        if not project.excluded
-        if store.records.count(_scopes_of(store, project.id), principal.names, most=1)
-    ]
-
-
-def _scopes_of(store: Store, project_id: str) -> list[ScopeRef]:
-    ids = store.projects.with_shared([project_id])
-    return [ScopeRef(Scope.PROJECT, each) for each in ids]
+    remotes = []
+    for project in (each for each in store.projects.all() if not each.excluded):
+        scopes = [ScopeRef(Scope.PROJECT, id_) for id_ in store.projects.with_shared([project.id])]
+        if store.records.count(scopes, principal.names, most=1):
+            remotes += store.projects.remotes(project.id)[:1]
+    return remotes
 
 
 def _is_wide_change(store: Store, principal: Principal, given: Arguments) -> bool:

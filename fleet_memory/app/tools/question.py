@@ -27,8 +27,7 @@ _MOST_SOURCES = 3
 
 class Question:
     def __init__(self, pending: PendingProposal, dialect: Dialect, seconds: float) -> None:
-        self.pending, self.seconds = pending, seconds
-        self._dialect = dialect
+        self.pending, self.seconds, self._dialect = pending, seconds, dialect
         self._choices: dict[str, Answer] = {"Yes": "yes", "No": "no"}
         if 0 < len(pending.proposal.sources) <= _MOST_SOURCES:
             self._choices[f"Yes, and trust {pending.source_names}"] = "trust"
@@ -78,12 +77,12 @@ def _lines(step: ProposalStep, has_heading: bool) -> Iterator[str]:
         yield f"{_heading(step)}:"
     if step.current and step.content:
         lines = [line for line in step.diff.split("\n") if line.startswith(("+", "-"))]
+    elif about := step.content or step.current:
+        lines = about.body.strip().split("\n")
+        lines[:0] = [about.description] if about.description != lines[0] else []
+        lines += (f"link: {link.relation} {link.target}" for link in about.links)
     else:
-        about = step.content or step.current
-        lines = about.body.strip().split("\n") if about else []
-        if about:
-            lines[:0] = [about.description] if about.description != lines[0] else []
-            lines += (f"link: {link.relation} {link.target}" for link in about.links)
+        return
     yield from (line for line in lines if line.strip())
 
 
@@ -97,9 +96,8 @@ def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer:
     with Runtime(home, env, OWNER, by_the_user=True) as runtime:
         if answer == "no":
             reject_proposal(runtime, pending)
-            return (
-                "The user said no, so nothing was changed. Do not retry, and do not work around it."
-            )
+            advice = "Do not retry, and do not work around it."
+            return f"The user said no, so nothing was changed. {advice}"
         activity = runtime.store.activity(pending.proposal.author.session)
         lines = ["The user approved."]
         for step, memory in approve_proposal(runtime, pending):

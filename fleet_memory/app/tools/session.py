@@ -11,18 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
+from fleet_memory.core import errors
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect, Process
-from fleet_memory.core.errors import (
-    FAILURES,
-    FleetMemoryError,
-    SwitchedOff,
-    cannot_write,
-    tolerating,
-)
+from fleet_memory.core.errors import FAILURES, FleetMemoryError, SwitchedOff
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind, Session
-from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.files import inode_of
@@ -48,6 +42,7 @@ _OFF = (
 _GO_ON = "Go on without it, and do not retry."
 _CHECKOUT_SECONDS = 1
 _FIRST_ANSWERS_INDEX = 8_000
+_Fields = Mapping[str, Any]
 ACTIONS = {
     "memory_save": "save",
     "memory_patch": "save",
@@ -59,14 +54,11 @@ ACTIONS = {
 class ToolSession:
     def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
         self._home = Home.locate(options.get("home"), env)
-        self._agent = options.get("agent", "mcp")
-        self._options = options
-        self._env = env
+        self._options, self._env, self._agent = options, env, options.get("agent", "mcp")
         self._own_id = options.get("session") or new_id()
         self._gate = Gate(self._agent, env, is_sealed="sealed" in options)
         self._store: Store | None = None
         self._inode: int | None = None
-
         self._noted_session = ""
         self._has_answered = False
         self._dialect: Dialect | None = None
@@ -85,24 +77,18 @@ class ToolSession:
             if self._dialect_in(store).mcp.index_by_server:
                 from fleet_memory.app.session_start import start_text
 
-                principal = self._principal(store, store.settings(), {}, is_a_call=False)
+                principal = self._principal(store, {}, is_a_call=False)
                 return start_text(store, self._env, principal, self._launch(store))
         return ""
 
-    def call(
-        self,
-        tool: str,
-        arguments: Arguments,
-        call_meta: Mapping[str, Any],
-        as_given: Mapping[str, Any],
-    ) -> str:
+    def call(self, tool: str, arguments: Arguments, call_meta: _Fields, as_given: _Fields) -> str:
         """Carry out a call. `as_given` are its arguments before they were normalised."""
         self._held = None
         store = self._switched_on_store()
         settings = store.settings()
         reports = self._dialect_in(store).reports_calls
         announced = store.sessions.caller_of(self._agent, tool, as_given) if reports else ""
-        principal = self._principal(store, settings, call_meta, announced)
+        principal = self._principal(store, call_meta, announced)
         activity = store.activity(principal.session)
         action = ACTIONS.get(tool, "read")
         View(store, principal).require(action, arguments.get("scope", ""))
@@ -114,10 +100,8 @@ class ToolSession:
 
         def is_automated() -> bool:
             session = store.sessions.get(principal.session, self._agent)
-            return bool(
-                {"headless", "subagent"} & set(self._gate.kinds(store, call_meta))
-                or (session and session.is_headless)
-            )
+            kinds = {"headless", "subagent"} & set(self._gate.kinds(store, call_meta))
+            return bool(kinds or (session and session.is_headless))
 
         run = getattr(Tools(store, principal, self._env, settings.read_seconds, is_automated), tool)
         if action == "read":
@@ -130,9 +114,8 @@ class ToolSession:
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
         if outcome.kind is ActivityKind.HELD:
             self._held = (outcome.memory_ids[0], principal.session)
-        return "\n".join(
-            filter(None, (outcome.text, self._hook_substitute(store, principal, tool)))
-        )
+        addition = self._hook_substitute(store, principal, tool)
+        return "\n".join(filter(None, (outcome.text, addition)))
 
     def _hook_substitute(self, store: Store, principal: Principal, tool: str) -> str:
         """Return what a hook would bring: its thread's news or, with no hooks, the index."""
@@ -182,11 +165,10 @@ class ToolSession:
         # A read needs the store's lock only to adopt a hand edit.
         usual, store.timeout = store.timeout, seconds / 2
         try:
-            with contextlib.suppress(LockBusy), tolerating(cannot_write):
+            with contextlib.suppress(LockBusy), errors.tolerating(errors.cannot_write):
                 # Results are checked against their files anyway; the worker finds new ones.
-                if may_have_changed(store) and (
-                    is_small(store) or not worker_is_running(self._home)
-                ):
+                is_stale = may_have_changed(store)
+                if is_stale and (is_small(store) or not worker_is_running(self._home)):
                     reconcile(store)
             return read()
         except (LockBusy, TimeoutError):
@@ -221,46 +203,35 @@ class ToolSession:
         return store.sessions.get(storable(launch_id), self._agent)
 
     def _principal(
-        self,
-        store: Store,
-        settings: Settings,
-        call_meta: Mapping[str, Any],
-        announced: str = "",
-        is_a_call: bool = True,
+        self, store: Store, call_meta: _Fields, announced: str = "", is_a_call: bool = True
     ) -> Principal:
         dialect = self._dialect_in(store)
         session = announced or self._session_id(store, dialect, call_meta)
         told = [self._options.get("project", "")]
-        if not dialect.process.starts_in_project and (
-            started := store.sessions.get(session, self._agent)
-        ):
+        is_elsewhere = not dialect.process.starts_in_project
+        if is_elsewhere and (started := store.sessions.get(session, self._agent)):
             told.append(started.folder)
         folder = dialect.process.session_folder(told, self._env)
         launch = self._launch(store)
         limits = [self._options.get("access"), self._env.get(ACCESS_VARIABLE)]
         checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
-        if (
-            is_a_call
-            and PROBE_FIELD not in call_meta
-            and session != self._noted_session
-            and not store.projects.is_excluded(checkout)
-        ):
+        is_unnoted = is_a_call and PROBE_FIELD not in call_meta and session != self._noted_session
+        if is_unnoted and not store.projects.is_excluded(checkout):
             about = Session(session, self._agent, None, storable(folder))
             store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
             self._noted_session = session
         if launch and launch.id != session:  # what was read for it before its agent started
             store.sessions.record_taints(session, store.sessions.taints([launch.id]))
-        return agent_principal(settings, self._agent, checkout, session, launch, limits)
+        return agent_principal(store.settings(), self._agent, checkout, session, launch, limits)
 
-    def _session_id(self, store: Store, dialect: Dialect, call_meta: Mapping[str, Any]) -> str:
+    def _session_id(self, store: Store, dialect: Dialect, call_meta: _Fields) -> str:
         if isinstance(given := call_meta.get(dialect.session_meta), str) and given:
             return storable(given)
         # The start hook's record beats the variable, which goes stale when the screen is cleared.
         if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
             return session.id
-        return storable(
-            self._env.get(dialect.session_variable) or self._options.get("launch") or self._own_id
-        )
+        named = self._env.get(dialect.session_variable) or self._options.get("launch")
+        return storable(named or self._own_id)
 
 
 @functools.lru_cache(maxsize=1)

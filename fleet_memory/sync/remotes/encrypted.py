@@ -33,13 +33,11 @@ class Encrypted(Remote):
                 yield path, data and self._decrypt(data)
 
     def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
-        recipients = [self._identity.to_public()]
-        sealed = {
-            path: None
-            if data is None
-            else ENCRYPTED_MARK * (path == FORMAT_PATH) + pyrage.encrypt(data, recipients)
-            for path, data in files.items()
-        }
+        recipients, sealed = [self._identity.to_public()], dict(files)
+        for path, data in files.items():
+            if data is not None:
+                mark = ENCRYPTED_MARK if path == FORMAT_PATH else b""
+                sealed[path] = mark + pyrage.encrypt(data, recipients)
         return self._inner.push(cursor, sealed, erase)
 
     def close(self) -> None:

@@ -53,10 +53,8 @@ class GitRemote(Remote):
 
     def __init__(self, address: RemoteAddress) -> None:
         self._folder, self._url, self._timeout = address.folder, address.url, address.timeout
-        self._env = _with_key(address.env, address.key) | {
-            "LC_ALL": "C",
-            "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
-        }
+        fixed = {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
+        self._env = _with_key(address.env, address.key) | fixed
         self._repo = GitRepo(self._folder, _SETTINGS, is_ours=True)
 
     def changes(self, since: str) -> Changes:
@@ -110,10 +108,8 @@ class GitRemote(Remote):
         except StoreUnavailable:
             return None
         parts = os.fsdecode(found).split("\0")
-        return {
-            path: "" if about.endswith("D") else about.split()[3]
-            for about, path in zip(parts[:-1:2], parts[1::2], strict=True)
-        }
+        changed = zip(parts[:-1:2], parts[1::2], strict=True)
+        return {path: "" if about.endswith("D") else about.split()[3] for about, path in changed}
 
     def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
         """Yield each path with its bytes, or with None if it is too large or not a regular file."""
@@ -132,17 +128,16 @@ class GitRemote(Remote):
 
     def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
         """Push a commit on the tip at `cursor`, or with `erase` one that replaces all history."""
-        tip = cursor
         stream = [
             f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
             f"committer fleet-memory <> {int(clock.now())} +0000\n".encode(),
             data_block(b"Sync"),
         ]
-        if tip and erase:
-            tree = self._repo.run("rev-parse", f"{tip}^{{tree}}").decode().strip()
+        if cursor and erase:
+            tree = self._repo.run("rev-parse", f"{cursor}^{{tree}}").decode().strip()
             stream.append(f'M 040000 {tree} ""\n'.encode())
-        elif tip:
-            stream.append(f"from {tip}\n".encode())
+        elif cursor:
+            stream.append(f"from {cursor}\n".encode())
         for path, data in files.items():
             if data is None:
                 stream.append(f"D {path}\n".encode())
@@ -150,12 +145,12 @@ class GitRemote(Remote):
                 stream += [f"M 100644 inline {path}\n".encode(), data_block(data)]
         given = b"".join([*stream, b"\nget-mark :1\ndone\n"])
         made = self._repo.run("fast-import", "--quiet", "--force", "--done", stdin=given)
-        lease = f"--force-with-lease={BRANCH}:{tip}"
+        lease = f"--force-with-lease={BRANCH}:{cursor}"
         push = ("push", "--porcelain", "--no-signed", "--no-follow-tags", lease)
         try:
             self._repo.talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}", env=self._env)
         except RemoteFailed as error:
-            if self.fetch() != tip:
+            if self.fetch() != cursor:
                 raise PushRaceLost("Other devices kept pushing first.") from None
             raise Rejected(f"{self._url} refused the changes: {error}") from None
         versions = {path: "" if data is None else blob_id(data) for path, data in files.items()}

@@ -90,11 +90,10 @@ class ServerRemote(Remote):
         self._client.close()
 
     def _post(self, route: str, extra_seconds: float = 0, **body: Any) -> Any:
+        url = f"{self._url}/v1/{route}"
         timeout = httpx.Timeout(self._timeout + extra_seconds, connect=self._timeout)
         try:
-            reply = self._client.post(
-                f"{self._url}/v1/{route}", json=body | self._about, timeout=timeout
-            )
+            reply = self._client.post(url, json=body | self._about, timeout=timeout)
         except httpx.TimeoutException:
             raise Unanswered(f"{self._url} did not answer in {timeout.read:.0f} s.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -109,8 +108,6 @@ class ServerRemote(Remote):
             if status != 200:
                 raise _ERRORS.get(status, Rejected)(f"{self._url}: {found['refusal']}")
         except (ValueError, KeyError, TypeError):
-            said = shorten(" ".join(reply.text.split()), 120)
-            raise Rejected(
-                f"{self._url} does not answer as a team server: {status} {said}"
-            ) from None
+            said = f"{status} {shorten(' '.join(reply.text.split()), 120)}"
+            raise Rejected(f"{self._url} does not answer as a team server: {said}") from None
         return found
