@@ -48,7 +48,7 @@ class ActingAgent:
                 store.sessions.record_taints(session.id, store.sessions.taints([launch.id]))
             with self._lock:
                 principal = self._gate.admit(store, principal, settings, {}, 1)
-                self._gate.made(1)
+                self._gate.note_changes(1)
         return runtime.for_actor(principal._replace(is_attended=False), cwd)
 
     def _session_and_launch(self, runtime: Runtime) -> tuple[Session, Session]:

@@ -27,10 +27,8 @@ def add_device(runtime: Runtime, name: str) -> str:
     store, grants = runtime.store, grants_to_widen(runtime)
     own = store.remotes.get(PERSONAL)
     if own and own.url != str(store.home.hub):
-        raise InvalidInput(
-            f"This device syncs with {own.url}, which the others can join too. "
-            "To be a hub instead, run `fleet-memory sync --leave` first."
-        )
+        cause = f"This device syncs with {own.url}, which the others can join too."
+        raise InvalidInput(f"{cause} To be a hub instead, run `fleet-memory sync --leave` first.")
     with store.transaction():
         known = grants.find(name, GrantKind.DEVICE)
         grant = known or grants.create(GrantKind.DEVICE, name, Access.NONE)

@@ -35,7 +35,7 @@ def neighbours(
         for gone in [] if live else in_state(name, State.TRASHED):
             if survivor := store.records.survivor_of(gone.memory.id):
                 live += in_state(survivor, State.LIVE)
-        found = store.verified(live or lookup.renamed(store, principal, name))
+        found = store.verified(live or lookup.formerly_named(store, principal, name))
         return next((r.memory for r in found if principal.may_see(r.memory)), None)
 
     outgoing = outgoing_links(memory)

@@ -31,10 +31,8 @@ class Leaving(NamedTuple):
     @property
     def lines(self) -> list[str]:
         names, forgotten = [each.name for each in self.unsent.memories], self.unsent.forgotten
-        lines = [
-            f"This removes {counted(self.memories, 'memory', 'memories')} of the team "
-            f"{self.team.name} from this device. The team keeps its own."
-        ]
+        removed = f"{counted(self.memories, 'memory', 'memories')} of the team {self.team.name}"
+        lines = [f"This removes {removed} from this device. The team keeps its own."]
         lines += [f"Not sent to the team: {', '.join(names)}."] * bool(names)
         forgets = f"The team keeps {counted(forgotten, 'memory', 'memories')} that you forgot."
         return lines + [forgets] * bool(forgotten)

@@ -15,7 +15,7 @@ from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.web.presence import checked_site_url, served_at
+from fleet_memory.web.presence import check_site_url, served_at
 
 app = Commands()
 tokens = app.group(
@@ -171,7 +171,7 @@ def disconnect(call: Invocation, url: ConnectedUrl) -> None:
 def _check(url: str | None) -> None:
     """Raise if `url` is invalid. Call it before a key is made or an old one revoked."""
     if url is not None:
-        checked_site_url(url)
+        check_site_url(url)
 
 
 def _print_invitation(

@@ -35,7 +35,7 @@ _SWALLOWED = re.compile(
 _END_OF_A_CALL = re.compile(r"[\S\n]</(?:\w+:)?(\w+)>(?:\s*</[\w:]+>){0,3}\s*\Z")
 
 
-def normalised(arguments: Any, schema: Schema) -> dict[str, Any]:
+def normalise_arguments(arguments: Any, schema: Schema) -> dict[str, Any]:
     """Return the arguments in the schema's types, without optional ones that are placeholders."""
     return dict(_coerce(arguments or {}, schema, "arguments"))
 
@@ -62,9 +62,8 @@ def _coerce(value: Any, schema: Schema, label: str) -> Any:
         case "array", list() | dict() | str():
             given = value if isinstance(value, list) else [value]
             items = ((f"{label}[{at}]", item) for at, item in enumerate(given))
-            return [
-                _coerce(item, schema["items"], at) for at, item in items if not _is_filler(item)
-            ]
+            meant = ((at, item) for at, item in items if not _is_filler(item))
+            return [_coerce(item, schema["items"], at) for at, item in meant]
         case "object", dict():
             return _object(value, schema, label)
     raise InvalidInput(f"`{label}` must be of type {kind}: send {_EXAMPLES[kind]}.")
@@ -84,11 +83,8 @@ def _from_text(text: str, schema: Schema) -> Any:
 
 def _object(given: dict[str, Any], schema: Schema, label: str) -> dict[str, Any]:
     known, required = schema["properties"], schema.get("required", ())
-    meant = {
-        key: value
-        for key, value in given.items()
-        if value is not None and (key in required or not _is_unused(key, given, known.get(key)))
-    }
+    used = (key for key in given if key in required or not _is_unused(key, given, known.get(key)))
+    meant = {key: given[key] for key in used if given[key] is not None}
     for key, value in meant.items():
         for text in value if isinstance(value, list) else [value]:
             if isinstance(text, str) and "<" in text and key != "old":

@@ -29,7 +29,10 @@ def _object(required: list[str], **properties: Any) -> dict[str, Any]:
     return {**schema, "required": required} if required else schema
 
 
-def _tool(name: str, description: str, hints: Any, schema: Any) -> dict[str, Any]:
+def _tool(
+    name: str, description: str, hints: Any, required: list[str], /, **properties: Any
+) -> dict[str, Any]:
+    schema = _object(required, **properties)
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
@@ -53,7 +56,7 @@ TOOLS = [
         "List the memories of this user and project. Call it when a session starts, "
         "unless you were given the list.",
         _READS,
-        _object([]),
+        [],
     ),
     _tool(
         "memory_search",
@@ -61,25 +64,26 @@ TOOLS = [
         "start a task, when the user refers to earlier work, and before asking something they "
         "may have told you. Memories can be stale: check first. * and ? match names.",
         _READS,
-        _object(
-            ["query"],
-            query=_TEXT,
-            limit={"type": "integer"},
-            type=_TEXT,
-            scope=_SCOPE,
-            author=_TEXT,
-            tag=_TEXT,
-            since=_TIME,
-            until=_TEXT,
-            among={"type": "string", "enum": ["memories", "documents", "conversations", "all"]},
-            **dict.fromkeys(("source", "folder", "repository", "thread"), _TEXT),
-        ),
+        ["query"],
+        query=_TEXT,
+        limit={"type": "integer"},
+        type=_TEXT,
+        scope=_SCOPE,
+        author=_TEXT,
+        tag=_TEXT,
+        since=_TIME,
+        until=_TEXT,
+        among={"type": "string", "enum": ["memories", "documents", "conversations", "all"]},
+        **dict.fromkeys(("source", "folder", "repository", "thread"), _TEXT),
     ),
     _tool(
         "memory_read",
         "Read a memory in full, with revision and links.",
         _READS,
-        _object(["name"], name=_NAME, scope=_SCOPE, offset={"type": "integer"}),
+        ["name"],
+        name=_NAME,
+        scope=_SCOPE,
+        offset={"type": "integer"},
     ),
     _tool(
         "memory_save",
@@ -87,65 +91,59 @@ TOOLS = [
         "decisions, gotchas, pointers. Not what the repository says, task state, secrets or "
         "copied web text. Update a memory rather than duplicate it: same name, with its revision.",
         _WRITES,
-        _object(
-            ["name", "description", "body"],
-            name=_TEXT,
-            description={"type": "string", "description": "One line for the index"},
-            body={"type": "string", "description": "Markdown; [[name]] links"},
-            scope=_SCOPE | {"description": "Default project; user is for all projects"},
-            type={"type": "string", "description": "user, feedback, project or reference"},
-            cues=_TEXTS | {"description": "2-4 phrases a user may say when it matters"},
-            triggers=_TEXTS | {"description": "Path globs or commands that bring it up"},
-            links=_LINKS,
-            revision=_REVISION,
-            supersedes={"type": "string", "description": "A memory that it replaces"},
-            team_wide={"type": "boolean"},
-            more={"type": "array", "items": _MORE, "description": "More to save"},
-        ),
+        ["name", "description", "body"],
+        name=_TEXT,
+        description={"type": "string", "description": "One line for the index"},
+        body={"type": "string", "description": "Markdown; [[name]] links"},
+        scope=_SCOPE | {"description": "Default project; user is for all projects"},
+        type={"type": "string", "description": "user, feedback, project or reference"},
+        cues=_TEXTS | {"description": "2-4 phrases a user may say when it matters"},
+        triggers=_TEXTS | {"description": "Path globs or commands that bring it up"},
+        links=_LINKS,
+        revision=_REVISION,
+        supersedes={"type": "string", "description": "A memory that it replaces"},
+        team_wide={"type": "boolean"},
+        more={"type": "array", "items": _MORE, "description": "More to save"},
     ),
     _tool(
         "memory_patch",
         "Change part of a memory. An edit replaces the one occurrence of old with new (without "
         "old, appends new), adds or removes a fact (a bullet line), or links or unlinks a memory.",
         _WRITES,
-        _object(
-            ["name", "edits"],
-            name=_NAME,
-            edits={"type": "array", "items": _EDIT},
-            scope=_SCOPE,
-            revision=_REVISION,
-        ),
+        ["name", "edits"],
+        name=_NAME,
+        edits={"type": "array", "items": _EDIT},
+        scope=_SCOPE,
+        revision=_REVISION,
     ),
     _tool(
         "memory_feedback",
         "Say if a memory is confirmed, stale or wrong.",
         _WRITES,
-        _object(
-            ["name", "verdict"],
-            name=_NAME,
-            verdict={"type": "string", "enum": ["confirmed", "stale", "wrong"]},
-            reason=_TEXT,
-            scope=_SCOPE,
-        ),
+        ["name", "verdict"],
+        name=_NAME,
+        verdict={"type": "string", "enum": ["confirmed", "stale", "wrong"]},
+        reason=_TEXT,
+        scope=_SCOPE,
     ),
     _tool(
         "memory_forget",
         "Forget a memory that is wrong or obsolete, or if the user asks.",
         _WRITES,
-        _object(["name"], name=_NAME, scope=_SCOPE),
+        ["name"],
+        name=_NAME,
+        scope=_SCOPE,
     ),
     _tool(
         "memory_history",
         "Past conversations of all agents in this project: list, search, or read one by id, "
         "latest part first. handoff gives a brief to carry one on (default: the last).",
         _READS,
-        _object(
-            ["action"],
-            action={"type": "string", "enum": ["list", "search", "read", "handoff"]},
-            query=_TEXT,
-            id=_TEXT,
-            **{key: {"type": "integer"} for key in ("page", "before", "limit")},
-            **{key: {"type": "boolean"} for key in ("include_automation", "all_projects")},
-        ),
+        ["action"],
+        action={"type": "string", "enum": ["list", "search", "read", "handoff"]},
+        query=_TEXT,
+        id=_TEXT,
+        **{key: {"type": "integer"} for key in ("page", "before", "limit")},
+        **{key: {"type": "boolean"} for key in ("include_automation", "all_projects")},
     ),
 ]

@@ -228,12 +228,12 @@ class Server:
         return Home.locate(self._options.get("home"), os.environ)
 
     def _call(self, params: Message) -> Message:
-        from fleet_memory.mcp.arguments import normalised
+        from fleet_memory.mcp.arguments import normalise_arguments
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
 
         def call() -> str:
-            arguments = normalised(given, _SCHEMAS[tool])
+            arguments = normalise_arguments(given, _SCHEMAS[tool])
             about = [each if isinstance(each, dict) else {} for each in (meta, given)]
             return self._tool_session().call(tool, arguments, *about)
 

@@ -34,8 +34,7 @@ def serve(options: Mapping[str, str]) -> None:
 
 def _send(message: Any) -> None:
     """Send a message in one write, so that a question's timer thread cannot interleave with it."""
-    text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
-    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace") + b"\n")
+    sys.stdout.buffer.write(_encoded(message))
     sys.stdout.buffer.flush()
 
 
@@ -77,3 +76,8 @@ def _skip_oversized(start: bytes, rest: BinaryIO) -> Any:
     with contextlib.suppress(ValueError):
         return json.loads(found[1]) if found else None
     return None
+
+
+def _encoded(reply: Any) -> bytes:
+    text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"

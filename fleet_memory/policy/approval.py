@@ -116,10 +116,8 @@ class Review:
         return list(map(self._with_current_state, self._proposals.all(self._kind)))
 
     def get(self, proposal_id: str) -> PendingProposal | None:
-        proposal = self._proposals.get(proposal_id)
-        return (
-            self._with_current_state(proposal) if proposal and proposal.kind is self._kind else None
-        )
+        found = self._proposals.get(proposal_id)
+        return self._with_current_state(found) if found and found.kind is self._kind else None
 
     def approve(
         self, seen: PendingProposal, overwrite: bool = False

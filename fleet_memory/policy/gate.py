@@ -120,7 +120,7 @@ class Gate:
         """A value that identifies the turn of the last admitted change."""
         return (*self._turn, self._turn_began)
 
-    def made(self, changes: int) -> None:
+    def note_changes(self, changes: int) -> None:
         self._changes += changes
 
     def _count(self, settings: Settings, turn: tuple[object, ...], changes: int) -> None:
@@ -129,10 +129,9 @@ class Gate:
             self._turn, self._turn_began, self._changes = turn, now, 0
         most = settings.writes_per_turn
         if most and self._changes + changes > most:
-            raise NotAllowed(
-                f"One {'turn' if is_marked else 'minute'} may change {most} memories at most "
-                f"(`writes_per_turn`), and this one has changed {self._changes}."
-            )
+            limit = f"One {'turn' if is_marked else 'minute'} may change {most} memories at most"
+            so_far = f"this one has changed {self._changes}"
+            raise NotAllowed(f"{limit} (`writes_per_turn`), and {so_far}.")
 
     def _facts(self, store: Store, call_meta: Mapping[str, Any]) -> CallFacts | None:
         scanner = self._load_scanner(store)

@@ -31,14 +31,15 @@ def candidates(
 
 
 def to_read(store: Store, principal: Principal, name: str, scope: Scope | None = None) -> Record:
-    found = candidates(store, principal, name, scope) or renamed(store, principal, name, scope)
+    found = candidates(store, principal, name, scope)
+    found = found or formerly_named(store, principal, name, scope)
     record = (found or _existing(store, principal, name, scope, KEPT))[0]
     if record.state is not State.LIVE:
         raise store.withheld_error(record)
     return record
 
 
-def renamed(
+def formerly_named(
     store: Store, principal: Principal, name: str, scope: Scope | None = None
 ) -> list[Record]:
     """Return the visible memories that once had this name, so old mentions still resolve."""

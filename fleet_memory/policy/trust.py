@@ -22,7 +22,7 @@ _PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
 
 def outside_content(readings: Readings, settings: Settings, checkout: Checkout | None) -> str:
     """Describe the first few untrusted sources among the readings; "" if all are trusted."""
-    named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
+    named = (untrusted_source(Reading(kind, name), settings, checkout) for kind, name in readings)
     found = list(dict.fromkeys(filter(None, named)))
     return ", ".join(found[:_NAMED]) + (", and more" if found[_NAMED:] else "")
 
@@ -33,7 +33,7 @@ def sources_to_trust(
     """Return the setting and the entry that would trust each untrusted source that has a name."""
     found: dict[tuple[str, str], None] = {}
     for kind, name in readings:
-        if kind in _SETTINGS and untrusted(Reading(kind, name), settings, checkout):
+        if kind in _SETTINGS and untrusted_source(Reading(kind, name), settings, checkout):
             # By its address, since another repository's `origin` may be anyone's.
             name = _remote_address(name, checkout) if kind == "remote" else name
             name = host_of(name) if kind == "host" else name
@@ -80,7 +80,7 @@ def _resolve_remote(reading: Reading, checkout: Checkout | None) -> str:
     return reading.name if there.root == checkout.root else there.remotes.get(reading.name, "")
 
 
-def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -> str:
+def untrusted_source(reading: Reading, settings: Settings, checkout: Checkout | None) -> str:
     """Describe the source of a reading if it is untrusted; return "" if it is trusted."""
     if reading.kind == "subagent":
         return "a subagent's report"

@@ -72,9 +72,8 @@ class View:
         """Return whether a scope is open to it at all, wherever it works."""
         project = self.store.projects.get(scope_ref.owner)
         team = self.store.teams.get(scope_ref.team)
-        is_closed = (project and project.excluded) or (
-            team and not team.admits(self.principal.names)
-        )
+        is_shut_out = team and not team.admits(self.principal.names)
+        is_closed = (project and project.excluded) or is_shut_out
         is_denied = self.principal.permissions.refusal("read", scope_ref.scope)
         return self.principal.is_owner or not (is_closed or is_denied)
 
@@ -178,10 +177,9 @@ class View:
         if scope is Scope.TEAM:
             teams = {scope_ref.team for scope_ref in self.scope_refs(scope)}
             if len(teams) != 1:
-                raise InvalidInput(
-                    f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
-                    "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
-                )
+                cause = f"{'Several teams are' if teams else 'No team is'} bound here"
+                advice = "The user sets that with `fleet-memory teams bind` and `unbind`."
+                raise InvalidInput(f"{cause}, and team scope needs one. {advice}")
             return ScopeRef.of_team(teams.pop(), *self._repositories([])[: not team_wide])
         return ScopeRef(Scope.PROJECT, self.store.projects.register(self.principal.checkout)[0])
 

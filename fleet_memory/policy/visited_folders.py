@@ -30,8 +30,7 @@ class NamedPaths:
     """Follows a session's working folder, to make the paths in its events absolute."""
 
     def __init__(self, user_home: Path | None, folder: str = "", shell_folder: str = "") -> None:
-        self._home = str(user_home or "")
-        self.folder = folder
+        self._home, self.folder = str(user_home or ""), folder
         self.shell_folder = shell_folder
         """Where the last command ended up. In some agents the next one starts there."""
 
@@ -111,12 +110,10 @@ class VisitedFolders:
             return True
         if not folder.endswith(_ALL_BELOW):
             return self._projects.excludes_folder(folder)
-        return self._projects.excludes_any_inside(searched) or any(
-            next(glob.iglob(f"{glob.escape(searched)}/{between}{start}{name}"), None)
-            for name in self._excluded_names
-            for between in ("", "*/")
-            for start in ("", "-")
-        )
+        starts = (f"{glob.escape(searched)}/{each}" for each in ("", "-", "*/", "*/-"))
+        patterns = (start + name for start in starts for name in self._excluded_names)
+        is_inside = self._projects.excludes_any_inside(searched)
+        return is_inside or any(next(glob.iglob(pattern), None) for pattern in patterns)
 
     def _is_kept_for_an_excluded(self, folder: str) -> bool:
         """Return whether it holds an agent's own notes or transcripts of an excluded project."""

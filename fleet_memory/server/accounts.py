@@ -37,8 +37,7 @@ class Caller(NamedTuple):
 
 def caller_with(db: sa.Connection, key: str) -> Caller | None:
     query = sa.select(keys, accounts.c.name).join(accounts, accounts.c.id == keys.c.account)
-    row = db.execute(query.where(keys.c.hash == digest(key))).first()
-    if row is None:
+    if (row := db.execute(query.where(keys.c.hash == digest(key))).first()) is None:
         return None
     reach = (Rights(row.rights), row.project, row.team)
     return Caller(row.account, row.name, row.device, *reach, row.is_revoked)

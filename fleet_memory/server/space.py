@@ -104,8 +104,7 @@ class Space:
     def read(self, versions: Mapping[str, str]) -> dict[str, str]:
         """Return the first of these files, as many as fit an answer."""
         paths, texts, size = list(versions)[:_BATCH], {}, 0
-        length = sa.func.length(files.c.text).label("size")
-        query = self._select_visible(files.c.path, length)
+        query = self._select_visible(files.c.path, sa.func.length(files.c.text).label("size"))
         rows = {row.path: row for row in self.db.execute(query.where(files.c.path.in_(paths)))}
         fitting = []
         for path in paths:

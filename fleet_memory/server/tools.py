@@ -127,8 +127,7 @@ class AccountTools:
             raise missing_revision(name)
         content = current.content if current else Content(name, "", "")
         text = {key: given[key] for key in ("description", "body", "type") if key in given}
-        content = content._replace(**text)
-        return self._save(current, content, given.get("revision"))
+        return self._save(current, content._replace(**text), given.get("revision"))
 
     def memory_patch(self) -> str:
         memory = self._memories.to_change(self._given["name"], self._scope)
@@ -207,11 +206,9 @@ class AccountTools:
         return Memory(
             shared.id,
             **text.content._asdict(),
+            **text.model_dump(include={"created", "updated", "origin"}),
             scope_ref=scope_ref,
             project=self._remote.rpartition("/")[2] if scope_ref.owner else None,
             revision=len(shared.lineage),
-            created=text.created,
-            updated=text.updated,
             author=shared.author,
-            origin=text.origin,
         )

@@ -84,7 +84,8 @@ def _seems_the_same(runtime: Runtime, remote_id: str, listing: Changes) -> bool:
     """Judge by the name that a team knew the user by, or by a memory that was synced before."""
     if team := runtime.store.teams.get(remote_id):
         return team.member == listing.member
-    return any(memory_path(id_) in listing.versions for id_ in _synced_blobs(runtime, PERSONAL))
+    synced = runtime.store.sync_bases.blobs(PERSONAL)
+    return any(memory_path(id_) in listing.versions for id_ in synced)
 
 
 def forget_owners(home: Home, remote_id: str, url: str = "") -> None:
@@ -118,7 +119,7 @@ def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, O
     def matters(id_: str, its_server: str) -> bool:
         return id_ == remote_id == PERSONAL or its_server == server
 
-    was_left = not remotes.get(PERSONAL) and _synced_blobs(runtime, PERSONAL)
+    was_left = not remotes.get(PERSONAL) and runtime.store.sync_bases.blobs(PERSONAL)
     if was_left:  # its owner may be unknown
         owners.setdefault(PERSONAL, Owner("", "", ""))
     for remote in remotes.all():
@@ -142,11 +143,7 @@ def _owner_by_key(runtime: Runtime, remote: JoinedRemote) -> Owner:
 
 
 def _has_synced(runtime: Runtime, remote: JoinedRemote) -> bool:
-    return bool(remote.synced_at or _synced_blobs(runtime, remote.id))
-
-
-def _synced_blobs(runtime: Runtime, remote_id: str) -> dict[str, str]:
-    return runtime.store.sync_bases.blobs(remote_id)
+    return bool(remote.synced_at or runtime.store.sync_bases.blobs(remote.id))
 
 
 def _record(home: Home, owners: dict[str, Owner]) -> None:

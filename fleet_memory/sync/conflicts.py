@@ -133,13 +133,10 @@ def model_eligible_conflicts(store: Store) -> list[SyncConflict]:
     That excludes memories hidden from any agent, and changes from a team that needs review.
     """
     reviewed = {team.id for team in store.teams.all() if team.needs_review}
-    return [
-        each
-        for each in sync_conflicts(store)
-        if not (each.held.model_tried or each.held.remote in reviewed)
-        and View(store, TEXT_MODEL).may_see(each.memory)
-        and not each.theirs.agents
-    ]
+    untried = (each for each in sync_conflicts(store) if not each.held.model_tried)
+    unreviewed = (each for each in untried if each.held.remote not in reviewed)
+    view = View(store, TEXT_MODEL)
+    return [each for each in unreviewed if view.may_see(each.memory) and not each.theirs.agents]
 
 
 def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
@@ -173,22 +170,20 @@ def resolutions(store: Store) -> list[Resolution]:
     """Return the conflict resolutions of the last 30 days, the latest first."""
     found = []
     rows = store.sync.resolutions(clock.now() - KEPT_DAYS * clock.DAY)
-    for memory_id, ours, theirs, *outcome in rows:
+    for memory_id, ours, theirs, result, judgment, at in rows:
         record = store.records.get(memory_id)
         one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))
         if record and record.state is State.LIVE and one and other:
-            found.append(Resolution(record.memory, one.content, other.content, *outcome))
+            sides = (one.content, other.content)
+            found.append(Resolution(record.memory, *sides, result, judgment, at))
     return found
 
 
 def revert_resolution(store: Store, name: str) -> Memory:
     """Restore this device's version, and return a new memory that holds the other version."""
     with store.writing() as writer:
-        named = [
-            each
-            for each in resolutions(store)
-            if name == each.memory.id or name_key(name) == name_key(each.memory.name)
-        ]
+        recent, key = resolutions(store), name_key(name)
+        named = [r for r in recent if name == r.memory.id or key == name_key(r.memory.name)]
         if not named:
             raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
         if len(ids := {f"{each.memory.id} ({each.memory.where})" for each in named}) > 1:

@@ -172,16 +172,12 @@ def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_la
 
 
 def _round(
-    store: Store,
-    joined: JoinedRemote,
-    remote: Remote,
-    outcome: SyncResult,
-    held_before: float | None,
+    store: Store, joined: JoinedRemote, remote: Remote, total: SyncResult, held_before: float | None
 ) -> None:
     pull, sender = Pull(store, joined, remote), Push(store, joined.id)
     changes = pull.take()
-    outcome.received += pull.received
-    outcome.renamed += pull.renamed
+    total.received += pull.received
+    total.renamed += pull.renamed
     if joined.id == PERSONAL:
         join_offered(store, joined, changes.teams, changes.member)
     elif (team := store.teams.get(joined.id)) and changes.member not in ("", team.member):
@@ -201,9 +197,9 @@ def _round(
     joined.seen_tip = "" if was_unpurged or lingering else pushed.cursor
     joined.last_cursor = pushed.cursor
     purge_copies(store)
-    outcome.sent += len(delivery.memories.keys() & pushed.versions)
+    total.sent += len(delivery.memories.keys() & pushed.versions)
     proposed = {*delivery.proposed, *delivery.followed, *delivery.handed_over}
-    outcome.proposed += len(proposed & set(pushed.versions))
+    total.proposed += len(proposed & set(pushed.versions))
     if is_the_hub:
         erase_replaced_history(store.home)
     # An older server knows no guards, which must not hold up the memories.

@@ -86,11 +86,9 @@ def departed_memories(store: Store, remote_id: str, out_of_reach: Collection[str
         return set()
     bases, hidden = store.sync_bases, set(out_of_reach)
     blobs = bases.blobs(remote_id)
-    return {
-        id_
-        for id_ in {*blobs, *bases.waiting(remote_id), *bases.memories_of(remote_id)}
-        if blobs.get(id_) != DROPPED and hidden_name(memory_path(id_)) in hidden
-    }
+    known = {*blobs, *bases.waiting(remote_id), *bases.memories_of(remote_id)}
+    here = (id_ for id_ in known if blobs.get(id_) != DROPPED)
+    return {id_ for id_ in here if hidden_name(memory_path(id_)) in hidden}
 
 
 def drop_departed(store: Store, memory_ids: Collection[str]) -> set[str]:

@@ -63,8 +63,6 @@ def _merge_guard(ours: StoredGuard, theirs: SharedGuard) -> StoredGuard:
     if theirs.version <= ours.sent and theirs.version < ours.version:  # we have seen it before
         return ours
     later, earlier = (ours, taken) if ours.version >= theirs.version else (taken, ours)
-    return later._replace(
-        patterns=list(dict.fromkeys([*later.patterns, *earlier.patterns])),
-        text_hash=(later if later.patterns else earlier).text_hash,
-        version=later.version + 1,
-    )
+    patterns = list(dict.fromkeys([*later.patterns, *earlier.patterns]))
+    text_hash = (later if later.patterns else earlier).text_hash
+    return later._replace(patterns=patterns, text_hash=text_hash, version=later.version + 1)

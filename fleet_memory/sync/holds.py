@@ -53,11 +53,9 @@ class Holds:
     def held_here(self, before: float) -> Iterator[tuple[Proposal, SharedHold]]:
         """Yield this device's held changes from before a time, each with its file."""
         for proposal in self._proposals.all(ProposalKind.HELD):
-            fits = all(
-                each.revision_id is None and self._remote in (PERSONAL, each.scope_ref.team)
-                for each in proposal.changes
-            )
-            if proposal.at <= before and fits:
+            is_ours = all(each.revision_id is None for each in proposal.changes)
+            fits = all(self._remote in (PERSONAL, each.scope_ref.team) for each in proposal.changes)
+            if proposal.at <= before and is_ours and fits:
                 changes = [self._to_shared_change(each, proposal.at) for each in proposal.changes]
                 id_ = digest(f"{proposal.id} {proposal.at}")[:16]
                 reason = f"{proposal.reason}, on another machine"[-4_000:]

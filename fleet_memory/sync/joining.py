@@ -17,6 +17,8 @@ from fleet_memory.sync.device_key import code_for, keep_code, keep_key, key_for
 from fleet_memory.sync.pull import check_format_of
 from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
 
+_Prepare = Callable[[str], None]
+
 
 class Invitation(NamedTuple):
     url: str
@@ -38,10 +40,7 @@ class Invitation(NamedTuple):
 
 
 def join_checked(
-    runtime: Runtime,
-    remote_id: str,
-    given: Invitation,
-    prepare: Callable[[str], None] | None = None,
+    runtime: Runtime, remote_id: str, given: Invitation, prepare: _Prepare | None = None
 ) -> None:
     """Join a remote. `prepare` is given the name that it knows the user by, if all is in order."""
     home, url, remotes = runtime.home, given.url, runtime.store.remotes

@@ -42,8 +42,7 @@ class Pull:
 
     def take(self) -> Changes:
         changes, blobs = self._unseen()
-        self._remote.rights = changes.rights
-        self._remote.problems = {}
+        self._remote.rights, self._remote.problems = changes.rights, {}
         projects = _under("projects/", blobs) if self._remote.id == PERSONAL else {}
         for path, data in self._source.read(projects):
             with self._reporting(path), self._store.transaction():

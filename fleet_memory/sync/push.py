@@ -54,10 +54,9 @@ class Delivery:
 class Push:
     def __init__(self, store: Store, remote: str) -> None:
         self._store, self._remote, self._team = store, remote, store.teams.get(remote)
-        self._bases = store.sync_bases
+        self._bases, self._sent = store.sync_bases, store.sent_holds
         self._holds = Holds(store, remote)
         self._guards = GuardSync(store, remote)
-        self._sent = store.sent_holds
         self._projects = SharedProjects(store)
 
     def prepare(

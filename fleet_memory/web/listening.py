@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fleet_memory.core.errors import InvalidInput, describe
-from fleet_memory.web.presence import LOOPBACK_NAMES, checked_site_url
+from fleet_memory.web.presence import LOOPBACK_NAMES, check_site_url
 from fleet_memory.web.site import is_loopback
 
 
@@ -45,7 +45,7 @@ class ListenOptions:
                 "--tls-key, or --behind-proxy if a proxy in front provides TLS."
             )
         if self.url is not None:
-            checked_site_url(self.url)
+            check_site_url(self.url)
         elif self.host not in LOOPBACK_NAMES:
             raise InvalidInput("Give the address that callers use, with --url https://...")
         try:

@@ -7,6 +7,7 @@ import re
 import secrets
 from typing import NamedTuple
 
+from mcp.server.auth import routes as sdk_routes
 from mcp.server.auth.handlers.metadata import MetadataHandler
 from mcp.server.auth.provider import (
     AccessToken,
@@ -18,13 +19,6 @@ from mcp.server.auth.provider import (
     RegistrationError,
     TokenError,
     construct_redirect_uri,
-)
-from mcp.server.auth.routes import (
-    AUTHORIZATION_PATH,
-    build_metadata,
-    cors_middleware,
-    create_auth_routes,
-    create_protected_resource_routes,
 )
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from mcp.shared.auth import OAuthClientInformationFull as Client
@@ -99,7 +93,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._asked[request_id] = Asked(client, params, clock.now() + _CONSENT_SECONDS)
         return f"{self._site.url}{CONSENT_PATH}?request={request_id}"
 
-    def asked(self, request_id: str) -> Asked | None:
+    def pending_request(self, request_id: str) -> Asked | None:
         found = self._asked.get(request_id)
         return found if found and found.expires > clock.now() else None
 
@@ -175,18 +169,20 @@ def oauth_routes(site: Site) -> list[Route]:
     provider, issuer = Provider(site), AnyHttpUrl(site.url)
     registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
     options = (issuer, None, registration, RevocationOptions(enabled=True))
-    metadata = build_metadata(*options)
+    metadata = sdk_routes.build_metadata(*options)
     metadata.authorization_response_iss_parameter_supported = True
-    routes = [*create_auth_routes(provider, *options), _consent_route(site, provider)]
+    routes = [*sdk_routes.create_auth_routes(provider, *options), _consent_route(site, provider)]
     for route in routes:
-        if route.path == AUTHORIZATION_PATH:
+        if route.path == sdk_routes.AUTHORIZATION_PATH:
             route.app = _with_issuer_in_redirects(site, route.app)
         elif route.path.startswith("/.well-known/"):
-            route.app = cors_middleware(MetadataHandler(metadata).handle, ["GET", "OPTIONS"])
+            handler = MetadataHandler(metadata).handle
+            route.app = sdk_routes.cors_middleware(handler, ["GET", "OPTIONS"])
         if route.path != "/revoke":
             route.app = _only_with_outside_access(site, route.app)
     resource = AnyHttpUrl(site.url + tools.PATH)
-    return routes + create_protected_resource_routes(resource, [issuer], SCOPES, "fleet-memory")
+    about = (resource, [issuer], SCOPES, "fleet-memory")
+    return routes + sdk_routes.create_protected_resource_routes(*about)
 
 
 def _only_with_outside_access(site: Site, app: ASGIApp) -> ASGIApp:
@@ -229,7 +225,7 @@ def _tokens(grants: Grants, grant: Grant) -> OAuthToken:
 def _consent_route(site: Site, provider: Provider) -> Route:
     async def consent(request: Request) -> Response:
         request_id = request.query_params.get("request", "")
-        if (asked := provider.asked(request_id)) is None:
+        if (asked := provider.pending_request(request_id)) is None:
             raise HTTPException(404, "This request has expired. Connect again from the agent.")
         if request.method != "POST":
             return _consent_page(asked)

@@ -34,7 +34,7 @@ class RunningServer(NamedTuple):
     is_on_demand: bool
 
 
-def checked_site_url(url: str) -> None:
+def check_site_url(url: str) -> None:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url.rstrip("/"))
         is_local = parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES

@@ -6,7 +6,6 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleet_memory.app.devices import HUB_PATH
-from fleet_memory.policy.grants import Grant
 from fleet_memory.web.guard import RequestGuard, bearer_secret
 from fleet_memory.web.owner import find_session
 from fleet_memory.web.site import Site
@@ -28,15 +27,14 @@ class SecurityMiddleware(RequestGuard):
         self._site = site
 
     async def identify(self, scope: Scope, headers: Headers) -> str | None:
-        grant = scope["auth"] = await self._grant(bearer_secret(headers))
+        secret = bearer_secret(headers)
+        grant = await self._site.with_grants(lambda grants: grants.use(secret)) if secret else None
+        scope["auth"] = grant
         owner = scope["owner"] = await find_session(self._site, headers)
         return grant.id if grant else owner.form_token if owner else None
 
     def is_a_push(self, scope: Scope) -> bool:
         return bool(scope["auth"] and scope["path"].startswith(f"{HUB_PATH}/"))
-
-    async def _grant(self, secret: str) -> Grant | None:
-        return await self._site.with_grants(lambda grants: grants.use(secret)) if secret else None
 
 
 class SecretPathMiddleware:

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from fleet_memory.app.tools.outside import OutsideCalls
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.mcp import definitions
-from fleet_memory.mcp.arguments import normalised
+from fleet_memory.mcp.arguments import normalise_arguments
 from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
@@ -74,7 +74,7 @@ class McpEndpoint(ABC):
     def arguments_of(self, asked: types.CallToolRequestParams) -> dict[str, Any]:
         if asked.name not in self._tools:
             raise InvalidInput(f"Use one of {', '.join(self._tools)}.")
-        return normalised(asked.arguments, self._tools[asked.name]["inputSchema"])
+        return normalise_arguments(asked.arguments, self._tools[asked.name]["inputSchema"])
 
     async def _list_tools(self, *_: object) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate({"tools": list(self._tools.values())})

@@ -2,11 +2,11 @@ import pytest
 
 from fleet_memory.core.settings import Settings
 from fleet_memory.policy.fetch_commands import fetches
-from fleet_memory.policy.trust import untrusted
+from fleet_memory.policy.trust import untrusted_source
 
 
 def outside(command, **trusted):
-    found = (untrusted(each, Settings(trusted), None) for each in fetches(command))
+    found = (untrusted_source(each, Settings(trusted), None) for each in fetches(command))
     return set(filter(None, found))
 
 

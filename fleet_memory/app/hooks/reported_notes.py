@@ -42,7 +42,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
             principal = gate.admit(store, principal, store.settings(), {}, 1, last_words)
             memories = Memories(store, principal)
             saved = memories.save(_draft(memories, subagent, attributes, text))
-            gate.made(1)
+            gate.note_changes(1)
             call.activity.record(_KINDS.get(saved.outcome, ActivityKind.SAVE), [saved.memory.id])
         except FAILURES as error:
             message = f"fleet-memory did not save a note of {subagent.name}: {describe(error)}"

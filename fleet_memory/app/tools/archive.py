@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fleet_memory.app.tools.memories import NARROWING
 from fleet_memory.app.tools.replies import incomplete_lines
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter
@@ -69,7 +68,8 @@ class ArchiveTools:
 
     def search(self, given: Mapping[str, Any], where: ArchiveFilter | None = None) -> str:
         times = Filters.parse(None, None, given.get("since"), given.get("until"))
-        narrowing = {key: given.get(key, "") for key in NARROWING}
+        keys = ("source", "folder", "repository", "thread")
+        narrowing = {key: given.get(key, "") for key in keys}
         where = where or ArchiveFilter(
             since=times.since, until=times.until, automation=self._is_automated, **narrowing
         )

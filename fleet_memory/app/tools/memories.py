@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from fleet_memory.app.tools.archive import ArchiveTools
 
 _MOST_CHECKED = 20
-NARROWING = ("source", "folder", "repository", "thread")
 
 Arguments = dict[str, Any]
 
@@ -67,7 +66,7 @@ class Tools:
         return ToolOutcome(self._archive().history(given), ActivityKind.SEARCH, [])
 
     def memory_search(self, given: Arguments) -> ToolOutcome:
-        is_narrowed = any(key in given for key in NARROWING)
+        is_narrowed = any(key in given for key in ("source", "folder", "repository", "thread"))
         among = given.get("among", "all" if is_narrowed else "memories")
         if among == "memories" and not is_narrowed:
             found = self._search_memories(given)
@@ -104,10 +103,9 @@ class Tools:
         return ToolOutcome(page, ActivityKind.READ, [memory.id])
 
     def memory_save(self, given: Arguments) -> ToolOutcome:
-        drafts = [
-            _draft(each, scope_of(given))._replace(team_wide=given.get("team_wide", False))
-            for each in (given, *given.get("more", ()))
-        ]
+        scope, team_wide = scope_of(given), given.get("team_wide", False)
+        wanted = (given, *given.get("more", ()))
+        drafts = [_draft(each, scope)._replace(team_wide=team_wide) for each in wanted]
         checks = [
             DuplicateHint(self._searcher, draft.description, draft.body)
             for draft in drafts[:_MOST_CHECKED]

@@ -50,10 +50,9 @@ class MemoryList:
             shared = {each.id: _terms(each).intersection(terms) for each in memories}
             counts = Counter(term for each in shared.values() for term in each)
             weights = {term: math.log(1 + len(memories) / count) for term, count in counts.items()}
-            found += sorted(
-                (each for each in memories if shared[each.id] and each not in found),
-                key=lambda each: (bool(each.successor), -sum(weights[t] for t in shared[each.id])),
-            )
+            scores = {id_: sum(weights[term] for term in each) for id_, each in shared.items()}
+            by_words = (each for each in memories if shared[each.id] and each not in found)
+            found += sorted(by_words, key=lambda each: (bool(each.successor), -scores[each.id]))
         return Results([Hit(each, snippet(each, terms, None)) for each in found[: query.limit]])
 
     def candidates(self, name: str, scope: Scope | None = None) -> list[Memory]:

@@ -54,7 +54,7 @@ class OutsideCalls:
             if not (is_free or action == "feedback") and _is_wide_change(store, principal, given):
                 principal = principal._replace(hold=_UNSEEN)
             outcome = getattr(tools(principal), tool)(given)
-            gate.made(outcome.changes)
+            gate.note_changes(outcome.changes)
         follow_up(runtime)
         return str(outcome.text)
 

@@ -97,7 +97,6 @@ def _hit_text(hit: Hit) -> str:
 def _heading(memory: Memory) -> str:
     conversation = f" in conversation {memory.author.session}" if memory.author.session else ""
     unchecked = f", {UNCHECKED}" if memory.author.check == UNCHECKED else ""
-    return (
-        f"{memory.name} (scope {memory.scope}, type {memory.type}, revision {memory.revision}, "
-        f"changed {clock.age(memory.updated)} by {memory.author.credit}{conversation}{unchecked})"
-    )
+    about = f"scope {memory.scope}, type {memory.type}, revision {memory.revision}"
+    change = f"changed {clock.age(memory.updated)} by {memory.author.credit}"
+    return f"{memory.name} ({about}, {change}{conversation}{unchecked})"

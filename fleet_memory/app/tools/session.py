@@ -17,6 +17,7 @@ from fleet_memory.core.errors import FAILURES, FleetMemoryError, SwitchedOff
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind, Session
+from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.files import inode_of
@@ -77,7 +78,7 @@ class ToolSession:
             if self._dialect_in(store).mcp.index_by_server:
                 from fleet_memory.app.session_start import start_text
 
-                principal = self._principal(store, {}, is_a_call=False)
+                principal = self._principal(store, store.settings(), {}, is_a_call=False)
                 return start_text(store, self._env, principal, self._launch(store))
         return ""
 
@@ -88,7 +89,7 @@ class ToolSession:
         settings = store.settings()
         reports = self._dialect_in(store).reports_calls
         announced = store.sessions.caller_of(self._agent, tool, as_given) if reports else ""
-        principal = self._principal(store, call_meta, announced)
+        principal = self._principal(store, settings, call_meta, announced)
         activity = store.activity(principal.session)
         action = ACTIONS.get(tool, "read")
         View(store, principal).require(action, arguments.get("scope", ""))
@@ -110,7 +111,7 @@ class ToolSession:
             outcome = self._read(store, settings.read_seconds, lambda: run(arguments))
         else:
             outcome = run(arguments)
-            self._gate.made(outcome.changes)
+            self._gate.note_changes(outcome.changes)
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
         if outcome.kind is ActivityKind.HELD:
             self._held = (outcome.memory_ids[0], principal.session)
@@ -203,7 +204,12 @@ class ToolSession:
         return store.sessions.get(storable(launch_id), self._agent)
 
     def _principal(
-        self, store: Store, call_meta: _Fields, announced: str = "", is_a_call: bool = True
+        self,
+        store: Store,
+        settings: Settings,
+        call_meta: _Fields,
+        announced: str = "",
+        is_a_call: bool = True,
     ) -> Principal:
         dialect = self._dialect_in(store)
         session = announced or self._session_id(store, dialect, call_meta)
@@ -222,7 +228,7 @@ class ToolSession:
             self._noted_session = session
         if launch and launch.id != session:  # what was read for it before its agent started
             store.sessions.record_taints(session, store.sessions.taints([launch.id]))
-        return agent_principal(store.settings(), self._agent, checkout, session, launch, limits)
+        return agent_principal(settings, self._agent, checkout, session, launch, limits)
 
     def _session_id(self, store: Store, dialect: Dialect, call_meta: _Fields) -> str:
         if isinstance(given := call_meta.get(dialect.session_meta), str) and given:
