@@ -81,8 +81,8 @@ class PastWork:
         wanted = ArchiveFilter(repository="*" if prefix else "")
         projects = self._view.conversation_projects(wanted, False)
         query = ConversationQuery(projects, id_prefix=prefix)
-        found = {}
-        for talk in self._log.latest(query, _LOGGED):
+        found, log = {}, self._log
+        for talk in log.latest(query, _LOGGED):
             if "subagent" not in talk.kinds:
                 about = (talk.id, talk.agent, talk.updated, talk.folder)
                 found[talk.id] = PastConversation(*about, store.sessions.get(talk.id, talk.agent))
@@ -91,7 +91,7 @@ class PastWork:
         may_read = settings.log_conversations
         for each in store.sessions.with_transcripts(_SESSIONS, prefix) if may_read else ():
             if each.started >= oldest and os.path.isabs(each.folder) and is_here(each.folder):
-                logged = self._log.get(each.id)
+                logged = log.get(each.id)
                 updated = max(each.started, logged.updated if logged else 0, _transcript_time(each))
                 found[each.id] = PastConversation(each.id, each.agent, updated, each.folder, each)
         left_out = {self._principal.session, *store.derivations.forgotten()}

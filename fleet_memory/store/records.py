@@ -14,6 +14,7 @@ from fleet_memory.store.database import Repository, marks
 from fleet_memory.store.links import SUCCESSORS
 
 _MERGES_IN_A_ROW = 10
+_BODY, _SHORT_BODY = 18 + Content._fields.index("body"), 4_000
 _CONTENT = ", ".join(f"r.{name}" for name in Content._fields)
 _RECORD = f"""
     SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
@@ -243,7 +244,8 @@ class Records(Repository):
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
         rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()
-        for each in map(_record, rows):
+        for row in rows:
+            each = _cached_record(row) if len(row[_BODY]) < _SHORT_BODY else _record(row)
             memory = each.memory
             yield each._replace(memory=self.without_dead_links(memory)) if memory.links else each
 
@@ -309,6 +311,10 @@ def _record(row: Sequence[Any]) -> Record:
         successor=row[17],
     )
     return Record(memory, State(row[0]), *row[1:7])
+
+
+_cached_record = lru_cache(maxsize=1_024)(_record)
+"""Each session's start reads hundreds of the same rows, and most have not changed."""
 
 
 @lru_cache(maxsize=256)

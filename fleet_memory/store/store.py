@@ -40,7 +40,7 @@ class Store(Tables):
         super().__init__(home, create=create, timeout=timeout, in_memory=in_memory)
         try:
             if self.persistent:
-                self._recover_on_open()
+                self.recover()
             if catches_up and self.is_behind_its_files:
                 self.catch_up_with_files()
         except BaseException:
@@ -73,7 +73,8 @@ class Store(Tables):
             if self.is_behind_its_files or not (isinstance(error, LockBusy) or is_busy(error)):
                 raise
 
-    def _recover_on_open(self) -> None:
+    def recover(self) -> None:
+        """Take in the safeguards' files if they are ahead, and follow a move of the home."""
         safeguards = Safeguards(self.db, self.home)
         self.db.after_commit = safeguards.follow
         with self._recovering():

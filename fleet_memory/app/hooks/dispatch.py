@@ -1,7 +1,7 @@
 """Finding out whether and how to answer a hook's event."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
 _LOCK_TIMEOUT = 0.05
+_kept: dict[object, Store] = {}
 _Route = tuple[Dialect, HookEvent | None, HookCall | None]
 """A hook's dialect, its event, and the call unless this hook is to stay silent."""
 
@@ -51,9 +53,7 @@ def handle_event(
         return own, event.ours, call if store.switch.desired().allows(call.agent) else None
 
     try:
-        store = Store(home, create=False, timeout=_LOCK_TIMEOUT, catches_up=False)
-        # A hook's own process leaves it open: closing would checkpoint it on the agent's time.
-        with store if in_worker else contextlib.nullcontext():
+        with _store_for_hook(home, in_worker) as store:
             if store.is_behind_its_files:  # catching up may outlast the hook's time
                 if stopped := _guard_without_database(home, route):
                     return stopped
@@ -112,3 +112,23 @@ def _follow_session(call: HookCall) -> None:
         now = session._replace(branch=branch, transcript=transcript or session.transcript)
         if now != session:
             call.store.sessions.note(now)
+
+
+@contextlib.contextmanager
+def _store_for_hook(home: Home, in_worker: bool) -> Iterator[Store]:
+    """Yield an open store. The worker keeps one for its next hook, with warm pages and queries.
+
+    A hook's own process leaves it open too: closing would checkpoint it on the agent's time.
+    """
+    key = (home.root, home.user_home, inode_of(home.state))
+    store = _kept.pop(key, None) if in_worker else None
+    with contextlib.ExitStack() as closing:
+        if store:
+            closing.enter_context(store).set_timeout(_LOCK_TIMEOUT)
+            store.recover()
+        else:
+            store = Store(home, create=False, timeout=_LOCK_TIMEOUT, catches_up=False)
+            closing.enter_context(store)
+        yield store
+        if not in_worker or (not store.is_copy and _kept.setdefault(key, store) is store):
+            closing.pop_all()
