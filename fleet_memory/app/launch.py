@@ -1,7 +1,5 @@
 """Working out an agent's environment, arguments and prompt, and recording its session."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace

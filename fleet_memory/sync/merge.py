@@ -1,7 +1,5 @@
 """Merging two changes to one memory, given the revision that both started from."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar

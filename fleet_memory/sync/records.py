@@ -1,7 +1,5 @@
 """What a remote holds: a `format` file, and JSON for each memory, project, hold and guard."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Mapping
