@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.notes.committed import read_committed_texts
+from fleet_memory.adapters.notes.folder import read_committed_texts
 from fleet_memory.adapters.text_model import AgentModel, run_once
 from fleet_memory.configedit.draft import has_users_text
 from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.configedit.values import runs_us
 from fleet_memory.core.frontmatter import split as split_front_matter
-from fleet_memory.core.headings import parts_of as split_at_headings
 from fleet_memory.core.limits import is_short_word
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import first_line
+from fleet_memory.core.note_text import parts_of as split_at_headings
 from fleet_memory.platform.processes import is_running
 
 __all__ = [

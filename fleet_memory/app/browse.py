@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 from fleet_memory.app.folders import scope_name
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.originals import may_have_an_original
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
 from fleet_memory.core.properties import values_of
-from fleet_memory.core.records import Facet, Record, State
+from fleet_memory.core.records import Facet, Filters, Record, State
 from fleet_memory.recall.hybrid import Searcher, Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime

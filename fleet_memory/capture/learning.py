@@ -15,11 +15,10 @@ from fleet_memory.capture.replay import Replay
 from fleet_memory.capture.typed_text import fold
 from fleet_memory.core import clock, overlap, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
-from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
+from fleet_memory.core.records import ActivityKind, Filters, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running

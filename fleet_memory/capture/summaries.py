@@ -13,11 +13,10 @@ from fleet_memory.adapters.templates import render
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import Forgotten, InvalidInput, NotAllowed, SecretFound
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import BUILT, UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
-from fleet_memory.core.records import State
+from fleet_memory.core.records import Filters, State
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.llm.model_run import ModelRun, RequestTooLarge
 from fleet_memory.platform.checkout import find_checkout

@@ -14,8 +14,8 @@ from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Unt
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter, ConversationEntry
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import counted
 from fleet_memory.recall.history import History, Page
 from fleet_memory.runtime import Runtime

@@ -11,9 +11,9 @@ from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import counted
 from fleet_memory.documents.refresh import Synced
 

@@ -11,11 +11,10 @@ from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
 from fleet_memory.core import clock
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.patch import Edit
-from fleet_memory.core.records import State
+from fleet_memory.core.records import Filters, State
 from fleet_memory.core.text import shorten
 from fleet_memory.core.words import is_a_sentence
 

@@ -7,8 +7,8 @@ from fleet_memory.app.recall import pack_for_prompt, search_elsewhere, search_me
 from fleet_memory.cli.invocation import Commands, Invocation, command, incomplete_note
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.paging import DEFAULT_LIMIT
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.search import Query, Results
 

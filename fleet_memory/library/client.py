@@ -28,11 +28,10 @@ from fleet_memory.app.switch import SwitchRequest, flip_switch
 from fleet_memory.app.work import wait_until_idle
 from fleet_memory.capture.brief import Brief
 from fleet_memory.core.errors import HeldForApproval, InvalidInput, NotAllowed, StoreUnavailable
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.permissions import Access
-from fleet_memory.core.records import Session
+from fleet_memory.core.records import Filters, Session
 from fleet_memory.library import setup, upkeep
 from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, poll
 from fleet_memory.library.base import Connection, Folder, listed, scope_of, whole_number

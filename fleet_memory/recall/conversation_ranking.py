@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.dates import Period, period_in
-from fleet_memory.core.filters import Filters
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import storable
 from fleet_memory.recall.hybrid import Searcher, SemanticSearch
 from fleet_memory.recall.semantic_client import SemanticQuery

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import LOCAL, ArchiveFilter, Document, DocumentSource
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.filters import Filters
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import storable
 from fleet_memory.recall.hybrid import Searcher, SemanticSearch
 from fleet_memory.recall.passages import Passage

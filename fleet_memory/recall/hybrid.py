@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from fleet_memory.core import clock
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.core.records import Record
+from fleet_memory.core.records import Filters, Record
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.view import View

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import DEFAULT_LIMIT
-from fleet_memory.core.records import Record
+from fleet_memory.core.records import Filters, Record
 from fleet_memory.policy import lookup
 from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Searcher, apply_boosts
 from fleet_memory.recall.passages import snippet

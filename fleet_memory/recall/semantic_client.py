@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core.filters import Filters
+from fleet_memory.core.records import Filters
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.sockets import connect
 

@@ -10,12 +10,11 @@ from typing import TypeVar
 
 from fleet_memory.core import words
 from fleet_memory.core.errors import cannot_write, error_name, is_busy, tolerating
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import values_of, with_parents
-from fleet_memory.core.records import FORGOTTEN, Record
+from fleet_memory.core.records import FORGOTTEN, Filters, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
 from fleet_memory.store.tables import Tables

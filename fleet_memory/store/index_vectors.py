@@ -4,9 +4,8 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.records import Record
+from fleet_memory.core.records import Filters, Record
 from fleet_memory.store import database
 from fleet_memory.store.index import FILTER_SQL, Index
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import FAILURES, describe
-from fleet_memory.core.filters import Filters
+from fleet_memory.core.records import Filters
 from fleet_memory.core.text import counted, shorten
 from fleet_memory.platform.home import Home
 from fleet_memory.recall.model_download import obtain_model

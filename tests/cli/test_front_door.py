@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from fleet_memory.cli.main import app
-from fleet_memory.web.console.setting_fields import SECTIONS
+from fleet_memory.web.console.pages.settings import SECTIONS
 from support.credentials import fake_token
 
 

@@ -1,4 +1,4 @@
-"""Reading a folder of Markdown notes. Nothing in it is changed, and no link is followed out."""
+"""Reading Markdown notes from a folder or a commit. Nothing is changed, and no link is followed."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from fleet_memory.adapters.notes import index_text
 from fleet_memory.adapters.notes.index_loader import read_index
 from fleet_memory.adapters.notes.records import IndexFile, Note
-from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.frontmatter import is_unclosed, within_limits
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES
@@ -17,6 +17,8 @@ from fleet_memory.core.note_text import parse_note, summary, usable_name
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, storable
 from fleet_memory.platform import files
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.git import GitRepo, TreeEntry
 
 NOTE_SUFFIXES = (".md", ".markdown")
 
@@ -161,3 +163,34 @@ def describe_skipped(folder: Path, index: IndexFile) -> str:
     parts = [f"files that are not Markdown ({', '.join(others[:5])})"] if others else []
     parts += [f"pointers to missing notes ({', '.join(missing[:5])})"] if missing else []
     return mask_secrets(storable(f"{' and '.join(parts)} are not imported")) if parts else ""
+
+
+def read_committed_texts(worktree: Path) -> Iterator[NoteText]:
+    checkout = find_checkout(worktree)
+    if checkout.git_dir is None or checkout.worktree != worktree.resolve():
+        yield NoteText.from_bytes(worktree, b"", "It is not a git repository.")
+        return
+    repo = GitRepo(checkout.git_dir)
+    try:
+        if not repo.run("rev-list", "--ignore-missing", "--max-count=1", "HEAD"):
+            return
+        entries = list(filter(_is_note, repo.entries("HEAD")))
+        contents = repo.contents([entry for entry in entries if not _problem(entry)])
+    except StoreUnavailable as error:
+        yield NoteText.from_bytes(worktree, b"", str(error))
+        return
+    for entry in entries:
+        path = worktree / storable(entry.path)
+        yield NoteText.from_bytes(path, contents.get(entry.path, b""), _problem(entry))
+
+
+def _is_note(entry: TreeEntry) -> bool:
+    is_hidden = any(part.startswith(".") for part in entry.path.split("/"))
+    return entry.path.lower().endswith(NOTE_SUFFIXES) and not is_hidden
+
+
+def _problem(entry: TreeEntry) -> str:
+    if not entry.is_file:
+        return "It is a link, not a regular file."
+    too_large = f"It has {entry.size:,} bytes, over the limit of {FILE_BYTES:,}."
+    return too_large if entry.size > FILE_BYTES else ""

@@ -8,10 +8,9 @@ from pathlib import Path
 from fleet_memory.adapters.notes import index_text
 from fleet_memory.adapters.notes.records import IndexFile, section_key
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.headings import fenced_lines, level_of
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import FILE_BYTES, NAME_CHARACTERS
-from fleet_memory.core.note_text import heading_of
+from fleet_memory.core.note_text import fenced_lines, heading_of, level_of
 from fleet_memory.core.secrets import find_secret
 from fleet_memory.core.text import decode, utf16_length
 from fleet_memory.platform import files

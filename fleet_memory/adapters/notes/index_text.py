@@ -7,10 +7,9 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from fleet_memory.core import frontmatter
-from fleet_memory.core.headings import fenced_lines, level_of
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
-from fleet_memory.core.note_text import heading_of, is_derived
+from fleet_memory.core.note_text import fenced_lines, heading_of, is_derived, level_of
 from fleet_memory.core.text import shorten
 
 OVERFLOW_NAME = "fleet-memory-index.md"

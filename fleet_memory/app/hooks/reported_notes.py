@@ -12,9 +12,8 @@ from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft
 from fleet_memory.core.errors import FAILURES, NotFound, describe
-from fleet_memory.core.headings import fenced_lines
 from fleet_memory.core.memory import Subagent
-from fleet_memory.core.note_text import first_line
+from fleet_memory.core.note_text import fenced_lines, first_line
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import printable
 from fleet_memory.policy.gate import Gate

@@ -8,7 +8,7 @@ from fleet_memory.app.tools.replies import incomplete_lines
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
-from fleet_memory.core.filters import Filters
+from fleet_memory.core.records import Filters
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.view import CONFINED
 from fleet_memory.recall.document_search import search_documents

@@ -9,11 +9,10 @@ from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.app.tools import replies
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import DEFAULT_RELATION, Link, Scope
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.patch import Edit
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.records import ActivityKind, Filters
 from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.recall.frame import inert
 from fleet_memory.recall.hybrid import Searcher, Timeouts

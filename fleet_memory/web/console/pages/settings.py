@@ -1,20 +1,67 @@
 """Flipping the switch, each agent's health, and the settings."""
 
+import json
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from fleet_memory.app.doctor import examine
 from fleet_memory.app.settings import change_settings, disclosure, set_key
 from fleet_memory.app.status import current_status, is_switched_on, store_totals
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch, profile_states
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.settings import Settings
 from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.switch.preview import Preview
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.web.console.setting_fields import SECTIONS, field_of
+
+SECTIONS = {
+    "Model": {"model": "Text model", "model_is_local": "It runs on this machine"},
+    "Approval": {
+        "approval": "Hold an agent's change",
+        "trusted_hosts": "Trusted hosts",
+        "trusted_remotes": "Trusted remotes",
+        "trusted_servers": "Trusted servers",
+    },
+    "Pack": {"pack": "Give each prompt a pack", "tool_recall": "Give tool calls their memories"},
+    "Conversations": {
+        "log_conversations": "Keep conversations",
+        "conversation_days": "Days to keep them",
+        "history_across_projects": "Agents may read other projects'",
+        "remember_conversations": "Summarise them",
+    },
+    "Tuning": {
+        key: key.replace("_", " ").capitalize() for key, each in DECLARATIONS.items() if each.tuning
+    },
+}
+_WORDS = {"untrusted": "After it has read from outside"}
+
+
+class Field(NamedTuple):
+    key: str
+    kind: Literal["flag", "choice", "number", "text"]
+    value: str
+    help: str
+    choices: Mapping[str, str] | None = None
+
+
+def field_of(settings: Settings, key: str) -> Field:
+    about, value = DECLARATIONS[key.rpartition(".")[2]], settings.value(key)
+    field = Field(key, "text", str(value), about.help)
+    if isinstance(value, bool):
+        return field._replace(kind="flag", value=json.dumps(value))
+    if about.choices and isinstance(value, str):
+        words = {word: _WORDS.get(word, word.capitalize()) for word in about.choices}
+        return field._replace(kind="choice", choices=words)
+    if isinstance(value, list):
+        is_plain = not any("," in item or item.startswith("[") for item in value)
+        text = ", ".join(value) if is_plain else json.dumps(value, ensure_ascii=False)
+        return field._replace(value=text, help=f"{field.help} Separate them with commas.")
+    return field._replace(kind="number") if isinstance(value, int) else field
+
 
 routes = Routes()
 STATUS = CachedQuery(current_status, seconds=10)
