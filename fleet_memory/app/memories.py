@@ -11,11 +11,11 @@ from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Scope
+from fleet_memory.core.note_text import as_description
 from fleet_memory.core.patch import Edit, apply_edits
 from fleet_memory.core.properties import as_mapping, tag_key, values_of, with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.core.secrets import find_secret
-from fleet_memory.core.text import shorten
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
@@ -75,7 +75,7 @@ class Memories:
                 draft = Draft(same.name, same.description, same.body, same.scope)
                 return draft._replace(revision=same.revision)
         name = next(each for each in chain([stem], names) if not self.is_taken(each, None))
-        return Draft(name, shorten(" ".join(text.split()), 200), text, scope)
+        return Draft(name, as_description(text), text, scope)
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleet_memory.app.review_kinds import KINDS, Found, Kind, ReviewItem, require_approver
+from fleet_memory.app.review_kinds import KINDS, Found, ReviewItem, require_approver
 from fleet_memory.core.errors import Ambiguous, Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
@@ -14,7 +14,6 @@ from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store import meta
 from fleet_memory.store.health import store_attention
 
 if TYPE_CHECKING:
@@ -116,18 +115,17 @@ class Inbox:
         return self._found[kind]
 
 
-def counts_for_status(runtime: Runtime) -> dict[str, int]:
-    """Return the inbox's counts. In a large store, a slow kind has that of its last search."""
-    inbox, saved = Inbox(runtime), runtime.store.get(meta.REVIEW_COUNTS)
-
-    def count(kind: Kind) -> int:
-        return saved.get(kind.name, 0) if kind.is_too_slow(runtime) else len(inbox.ids(kind.name))
-
-    return {name: count(kind) for name, kind in KINDS.items()}
+def counts_for_status(runtime: Runtime) -> dict[str, int | None]:
+    """Return the inbox's counts, with None for a kind that is too slow to search in this store."""
+    inbox, slow = Inbox(runtime), [name for name, k in KINDS.items() if k.is_too_slow(runtime)]
+    return {name: None if name in slow else len(inbox.ids(name)) for name in KINDS}
 
 
-def counts_in_words(counts: Mapping[str, int]) -> str:
-    return ", ".join(counted(count, *KINDS[kind].noun) for kind, count in counts.items() if count)
+def review_lines(counts: Mapping[str, int | None]) -> Iterator[str]:
+    if waiting := ", ".join(counted(n, *KINDS[kind].noun) for kind, n in counts.items() if n):
+        yield f"In Review: {waiting}. See `fleet-memory review`."
+    if left_out := " and ".join(KINDS[kind].noun[1] for kind, n in counts.items() if n is None):
+        yield f"In a store this large, only `fleet-memory review` looks for {left_out}."
 
 
 def store_problems(runtime: Runtime) -> Iterator[Attention]:

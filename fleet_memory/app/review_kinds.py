@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FAILURES, Attention, cannot_write, describe, tolerating
+from fleet_memory.core.errors import FAILURES, Attention, describe
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import ProposalKind
@@ -104,19 +104,12 @@ class Kind(NamedTuple):
         return bool(self.seconds) and sum(runtime.store.records.counts().values()) > _LARGE_STORE
 
     def search(self, runtime: Runtime) -> Found:
-        """Find the entries. Where `status` will not, save their count for it."""
         if not self.seconds:
             return self.find(runtime)
         try:
-            found = self.find(runtime)
+            return self.find(runtime)
         except FAILURES as error:  # it reads files that are not ours, and must not hide the others
             return Found({}, [Attention(self.name, f"{self.title}: {describe(error)}")])
-        store = runtime.store
-        if self.is_too_slow(runtime):
-            with tolerating(cannot_write), store.transaction():
-                counts = store.get(meta.REVIEW_COUNTS) | {self.name: len(found.entries)}
-                store.put(meta.REVIEW_COUNTS, counts)
-        return found
 
 
 def require_approver(runtime: Runtime) -> None:

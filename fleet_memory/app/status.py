@@ -68,7 +68,7 @@ class Status:
     recent_work: dict[str, JobResult]
     sync: SyncStatus
     teams: list[SyncStatus]
-    review: dict[str, int]
+    review: dict[str, int | None]
     """How many items of each kind wait in Review."""
     starts: Sequence[SessionStart] = ()
     summaries: str = "off"

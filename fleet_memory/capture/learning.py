@@ -18,8 +18,9 @@ from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFoun
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
+from fleet_memory.core.note_text import as_description
 from fleet_memory.core.records import ActivityKind, Filters, ProposalKind, Session, State
-from fleet_memory.core.text import printable, shorten
+from fleet_memory.core.text import printable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.survey import CLOSED
@@ -243,4 +244,4 @@ class _Capture:
         records, scope_refs = self._store.records, {scope_ref, *self._view.scope_refs()}
         names = words.names_for(text)
         name = next(n for n in names if not any(records.named(n, ref) for ref in scope_refs))
-        return Content(name, shorten(" ".join(text.split()), 200), text, "feedback")
+        return Content(name, as_description(text), text, "feedback")

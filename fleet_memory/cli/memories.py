@@ -58,7 +58,9 @@ def save(
     with call.runtime(scan=False) as runtime:
         if description is None or text is None:
             memories = memories_here(runtime, thread)
-            draft = memories.draft_of(name, Scope.TEAM if team_wide else scope)
+            # These would change a memory that says it already, which may be every project's.
+            own = Scope.PROJECT if kind or cue or trigger else None
+            draft = memories.draft_of(name, Scope.TEAM if team_wide else scope or own)
         else:
             draft = Draft(name, description, text, scope, revision=revision)
         draft = draft._replace(type=kind, cues=cue, triggers=trigger)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.app.review import counts_in_words
+from fleet_memory.app.review import review_lines
 from fleet_memory.app.status import AgentStatus, Status
 from fleet_memory.core import clock
 from fleet_memory.core.errors import Attention
@@ -171,8 +171,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
     for launch in status.limited_launches:
         yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
     yield from (each.line for each in (status.sync, *status.teams))
-    if waiting := counts_in_words(status.review):
-        yield f"In Review: {waiting}. See `fleet-memory review`."
+    yield from review_lines(status.review)
     if status.queued_work:
         queued = ", ".join(f"{name} ({count:,})" for name, count in status.queued_work.items())
         yield f"Queued: {queued}. `fleet-memory worker now` does it at once."

@@ -6,6 +6,10 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
+REPEATS_PURGED = (
+    "It repeats text that the user has erased for good. Leave that out, in any wording. "
+    "Only they can save it again, with `fleet-memory save` in their terminal."
+)
 REPAIR = "`fleet-memory doctor --fix` repairs it."
 
 

@@ -127,6 +127,18 @@ def parse_note(text: str, stem: str) -> Content:
     return content_of(front, body.strip("\n").rstrip(), stem)
 
 
+def as_description(text: str) -> str:
+    return shorten(" ".join(text.split()), _DERIVED_DESCRIPTION)
+
+
+def with_current_description(before: Content, after: Content) -> Content:
+    """Return `after` with a new description, if it has a mere copy of a text that is gone."""
+    is_a_copy = after.description == before.description == as_description(before.body)
+    if is_a_copy and before.description.removesuffix("…") not in " ".join(after.body.split()):
+        return after._replace(description=as_description(after.body) or after.description)
+    return after
+
+
 def is_derived(description: str, body: str) -> bool:
     """Whether the description was made from the body, and so adds nothing to it."""
     return description in (first_line(body), summary(body))

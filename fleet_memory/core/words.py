@@ -118,7 +118,8 @@ def is_a_sentence(text: str) -> bool:
 
 def names_for(text: str) -> Iterator[str]:
     """Yield names for a memory of this text: its first telling words, then those with a number."""
-    telling = [each for each in slug(text).split("-") if each not in _UNNAMED.split()]
+    # A number is what a correction changes, and a name stays.
+    telling = [w for w in slug(text).split("-") if w not in _UNNAMED.split() and not w.isdigit()]
     telling = list(itertools.dropwhile((STOP_WORDS - _NEGATIONS).__contains__, telling)) or ["note"]
     most = _NAME_CHARACTERS if text.isascii() else 24
     stems = ("-".join(telling[:count]) for count in range(_NAME_WORDS, 0, -1))

@@ -13,8 +13,7 @@ from fleet_memory.app.saving import Saved, missing_revision
 from fleet_memory.app.tools import replies
 from fleet_memory.app.tools.memories import Arguments, query_of, scope_of
 from fleet_memory.app.tools.memory_list import MemoryList
-from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core import clock, errors
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content, refuse_new_waivers
 from fleet_memory.core.memory import (
@@ -28,6 +27,7 @@ from fleet_memory.core.memory import (
     StaleRevision,
 )
 from fleet_memory.core.names import name_key
+from fleet_memory.core.note_text import with_current_description
 from fleet_memory.core.patch import Edit, apply_edits
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
@@ -68,7 +68,7 @@ class AccountEndpoint(McpEndpoint):
     async def answer(self, caller: Caller, asked: types.CallToolRequestParams) -> dict[str, Any]:
         try:
             return text_result(await run_in_threadpool(self._call, caller, asked))
-        except FleetMemoryError as error:
+        except errors.FleetMemoryError as error:
             return failure_result(error)
         except sa.exc.SQLAlchemyError:
             return text_result("The server's database failed. Nothing was done.", has_failed=True)
@@ -78,7 +78,7 @@ class AccountEndpoint(McpEndpoint):
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(PushRaceLost), self._engine.begin() as db:
                 return str(getattr(AccountTools(Space(db, caller), given), asked.name)())
-        raise FleetMemoryError("Other devices kept changing the memories. Try again.")
+        raise errors.FleetMemoryError("Other devices kept changing the memories. Try again.")
 
 
 class AccountTools:
@@ -87,13 +87,13 @@ class AccountTools:
     def __init__(self, space: Space, given: Arguments) -> None:
         self._space, self._given, self._scope = space, given, scope_of(given)
         if space.is_closed:
-            raise NotAllowed(
+            raise errors.NotAllowed(
                 f"This key is for the team {space.caller.team} alone, and these tools have only "
                 "an account's own memories. Ask the server's operator for a key without --team."
             )
         asked = Checkout.elsewhere(given["project"]).remote if "project" in given else ""
         if space.project and asked not in ("", space.project):
-            raise NotAllowed(f"This key is for {space.project} alone.")
+            raise errors.NotAllowed(f"This key is for {space.project} alone.")
         self._remote = asked or space.project
         self._project_keys = space.project_keys(self._remote)
         texts = space.texts(MEMORIES, [*self._project_keys, USER_SCOPE.key])
@@ -122,7 +122,9 @@ class AccountTools:
         current = next(iter(self._memories.candidates(name, self._scope)), None)
         taken = (name_key(each.name) for each in self._all if each.scope is self._scope)
         if current is None and name_key(name) in taken:
-            raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
+            raise errors.NotFound(
+                "That name is taken by a memory hidden from you. Choose another name."
+            )
         if current is None and "revision" in given:
             raise missing_revision(name)
         content = current.content if current else Content(name, "", "")
@@ -149,12 +151,17 @@ class AccountTools:
 
     def _save(self, current: Memory | None, content: Content, seen: int | None) -> str:
         refuse_new_waivers(content, current and current.content)
+        content = with_current_description(current.content, content) if current else content
         content = check_content(content)
         if current and content.says_the_same(current.content):
             return replies.change_text([replies.saved_line(Saved(current, "unchanged"))], "")
         if current and seen != current.revision:
             cause = "already exists with other text" if seen is None else "has changed"
             raise StaleRevision(f"{current.name!r} {cause}.", current)
+        purged = (each for each in self._files.values() if each.state is State.PURGED)
+        is_new_text = not current or content.text_hash != current.content.text_hash
+        if is_new_text and any(content.text_hash in each.hashes for each in purged):
+            raise errors.Forgotten(errors.REPEATS_PURGED)
         file = self._next_file(current, content)
         memory = self._memory(file)
         assert memory, "its file has a text"
@@ -185,13 +192,13 @@ class AccountTools:
         else:
             self._to_push[records.memory_path(file.id)] = records.encoded(file).decode()
         for reason in push(self._space, self._space.cursor(), self._to_push).refusals.values():
-            raise NotAllowed(reason)
+            raise errors.NotAllowed(reason)
 
     def _scope_for_new(self) -> str:
         if self._scope is Scope.USER:
             return USER_SCOPE.key
         if not self._remote:
-            raise InvalidInput("Scope project needs `project`, the git remote's URL.")
+            raise errors.InvalidInput("Scope project needs `project`, the git remote's URL.")
         if self._project_keys:
             return self._project_keys[0]
         name = self._remote.rpartition("/")[2]

@@ -1,7 +1,14 @@
 """The checks of a change against what is stored. Each raises the error that the caller sees."""
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.errors import (
+    REPEATS_PURGED,
+    FleetMemoryError,
+    Forgotten,
+    InvalidInput,
+    NotAllowed,
+    NotFound,
+)
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.records import FORGOTTEN, Record, State
 from fleet_memory.store.change import Action, Change
@@ -91,10 +98,7 @@ class ChangeChecks:
         new -= set(matcher.quoted_in(current.memory.content.wording if current else "", since))
         owners = self._store.tombstones.owners(content.text_hash, scope_ref)
         if new or (_is_new_text(content, current) and not traces.keys().isdisjoint(owners)):
-            raise Forgotten(
-                "It repeats text that the user has erased for good. Leave that out, in any "
-                "wording. Only they can save it again, with `fleet-memory save` in their terminal."
-            )
+            raise Forgotten(REPEATS_PURGED)
 
 
 def _is_new_text(content: Content, current: Record | None) -> bool:

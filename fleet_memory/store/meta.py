@@ -59,8 +59,6 @@ PUSHED_TO_HUB = Key("pushed_to_hub", 0.0)
 SERVED_AT = Key("served_at", "")
 CAPTURES_KEPT = Key[list[str]]("captures_kept", [])
 """The ids of the captured memories that the user has looked at and kept."""
-REVIEW_COUNTS = Key[dict[str, int]]("review_counts", {})
-"""In a large store, how many items each slow kind had when Review was last listed."""
 CONSOLE_FOLDER = Key("console_folder", "")
 CONSOLE_PATH = Key("console_path", "")
 

@@ -12,7 +12,7 @@ from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import check_content, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key, slug
-from fleet_memory.core.note_text import is_derived, summary
+from fleet_memory.core.note_text import is_derived, summary, with_current_description
 from fleet_memory.core.records import ProposalKind, Record, State
 from fleet_memory.core.secrets import MASK
 from fleet_memory.platform.locks import locked
@@ -297,15 +297,15 @@ def _all_text(content: Content) -> str:
 
 
 def _with_refreshed_description(change: Change, current: Record | None) -> Content:
-    """Return the change's content, regenerating an imported section's derived description."""
-    content = change.content
-    if not (current and change.action is Action.SAVE and SECTION_KEY.search(current.memory.origin)):
-        return content
-    before = current.memory.content
+    """Return the change's content, with a description that follows the text it was made from."""
+    if not (current and change.action is Action.SAVE):
+        return change.content
+    before, content = current.memory.content, change.content
     is_untouched = content.description == before.description and content.body != before.body
-    if is_untouched and is_derived(before.description, before.body):
+    is_a_section = SECTION_KEY.search(current.memory.origin)
+    if is_a_section and is_untouched and is_derived(before.description, before.body):
         return content._replace(description=summary(content.body) or content.description)
-    return content
+    return with_current_description(before, content)
 
 
 def _source(change: Change, memory: Memory) -> str:

@@ -154,11 +154,12 @@ def test_an_expired_correction_is_counted_nowhere(full, monkeypatch):
     assert "corrections" not in kinds(full.ok("status"))
 
 
-def test_in_a_large_store_status_counts_slow_kinds_as_of_the_last_listing(world, monkeypatch):
+def test_in_a_large_store_status_says_which_kinds_it_did_not_count(world, monkeypatch):
     monkeypatch.setattr(review_kinds, "_LARGE_STORE", 0)
     world.save("refunds", "See [[policy]].")
-    assert world.ok("status")["review"]["lint"] == 0
-    assert world.ok("review")["counts"]["lint"] == world.ok("status")["review"]["lint"] == 1
+    assert world.ok("review")["counts"]["lint"] == 1
+    assert world.ok("status")["review"]["lint"] is None
+    assert "looks for conflicts and stale memories" in world.run("status").output
 
 
 def test_a_slow_kind_that_fails_hides_no_other(full, monkeypatch):

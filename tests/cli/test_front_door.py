@@ -81,6 +81,8 @@ def test_a_sentence_takes_the_other_flags(world):
     saved = world.ok("save", "Answer briefly, please.", "--scope", "user", "--type", "feedback")
     assert (saved["scope"], saved["type"]) == ("user", "feedback")
     assert world.ok("save", "Answer briefly, please.")["outcome"] == "unchanged"
+    assert world.ok("save", "Answer briefly, please.", "--trigger", "*.py")["scope"] == "project"
+    assert world.ok("show", saved["id"])["properties"] == {}
     newer = world.ok("save", "Answer at length.", "--supersedes", saved["name"])
     assert world.ok("show", saved["name"])["successor"] == newer["name"]
 

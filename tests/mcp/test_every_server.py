@@ -38,6 +38,13 @@ def call(request, world):
         yield lambda tool, **given: server.call(key, f"memory_{tool}", project=SHOP, **given)
 
 
+@pytest.fixture
+def past(world):
+    world.ok("save", "Staging runs on port 8080", "--scope", "user")
+    world.save("plan", "We move to Quokka in March.", "--scope", "user")
+    world.ok("forget", "plan", "--purge", "--yes")
+
+
 def names_in(text):
     return [line.split()[1] for line in text.splitlines() if line.startswith("- ")]
 
@@ -96,3 +103,15 @@ def test_changes_are_confirmed_and_refused_alike(call):
     assert "would be superseded itself" in supersede("npm", "pnpm")[1]
     assert supersede("deploys", "pnpm")[0]
     assert sorted(names_in(call("index")[1])) == ["deploys", "ports", "ports"]
+
+
+def test_a_corrected_sentence_leaves_no_copy_of_the_old_one(past, call):
+    assert call("patch", name="staging-runs-on-port", edits=[{"old": "8080", "new": "9090"}])[0]
+    for text in (call("index")[1], call("read", name="staging-runs-on-port")[1]):
+        assert "9090" in text and "8080" not in text
+
+
+def test_purged_text_is_not_saved_again(past, call):
+    body = "We move to Quokka in March."
+    worked, text = call("save", name="again", description="d", body=body, scope="user")
+    assert not worked and "erased for good" in text
