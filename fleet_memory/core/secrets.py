@@ -5,14 +5,10 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from fleet_memory.core import secret_statements
 from fleet_memory.core.ids import digest
 from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
-from fleet_memory.core.secret_statements import (
-    card_numbers,
-    passwords_in_commands,
-    stated_credentials,
-)
 
 SCAN_VERSION = 4
 """Increase this when the scan learns to find more, so that stored text is scanned again."""
@@ -102,9 +98,9 @@ def _findings(text: str) -> Iterator[Iterator[Secret]]:
     for rule in (RULES[at] for at in sorted(triggered)):
         yield _real_matches(rule, text, _candidate_starts(rule, text, lowered))
     for found in (
-        card_numbers(text),
-        stated_credentials(text, lowered),
-        passwords_in_commands(text),
+        secret_statements.card_numbers(text),
+        secret_statements.stated_credentials(text, lowered),
+        secret_statements.passwords_in_commands(text),
         credentials_in_context(text),
     ):
         yield (Secret(rule, 0, MASK, start, end) for rule, start, end in found)

@@ -9,16 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fleet_memory.core.errors import (
-    REPAIR,
-    Damaged,
-    StoreUnavailable,
-    cannot_write,
-    error_name,
-    is_busy,
-    is_damage,
-    is_disk_full,
-)
+from fleet_memory.core import errors
 from fleet_memory.platform.files import PRIVATE_FILE
 from fleet_memory.store.meta import Key
 from fleet_memory.store.schema import FUNCTIONS, MIGRATIONS
@@ -45,13 +36,13 @@ def connect(path: Path | None, timeout: float) -> sqlite3.Connection:
             raise _read_only()
         return _connect(path, timeout)
     except (sqlite3.Error, OSError) as error:
-        if path is None or not cannot_write(error):
+        if path is None or not errors.cannot_write(error):
             raise
         failure = error
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, factory=Copy)
     copy.failure = failure
     if path.exists():
-        with contextlib.closing(_reader(path, timeout, is_disk_full(failure))) as original:
+        with contextlib.closing(_reader(path, timeout, errors.is_disk_full(failure))) as original:
             original.execute("PRAGMA user_version")
             original.backup(copy)
     return copy
@@ -101,7 +92,7 @@ def use_wal(connection: sqlite3.Connection, timeout: float) -> None:
             connection.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if not is_busy(error) or time.monotonic() > deadline:
+            if not errors.is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
 
@@ -145,7 +136,7 @@ def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[No
     try:
         yield
     except sqlite3.OperationalError as error:
-        if error_name(error) == "SQLITE_INTERRUPT":
+        if errors.error_name(error) == "SQLITE_INTERRUPT":
             raise TimeoutError from None
         raise
     finally:
@@ -183,10 +174,10 @@ class Database:
                 self.execute("PRAGMA query_only = ON")
             self.connection.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
-            if is_damage(error):
-                raise Damaged(f"{path} is damaged: {error}. {REPAIR}") from error
+            if errors.is_damage(error):
+                raise errors.Damaged(f"{path} is damaged: {error}. {errors.REPAIR}") from error
             remedy = "Check the disk and the file's permissions."
-            raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
+            raise errors.StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
 
     def set_timeout(self, timeout: float) -> None:
         self._timeout = timeout
@@ -266,7 +257,7 @@ class Database:
     def _format(self) -> int:
         found = int(self.one("PRAGMA user_version"))
         if found > len(self._migrations):
-            raise StoreUnavailable(
+            raise errors.StoreUnavailable(
                 f"{self._path} has format {found}, from a newer fleet-memory. Upgrade fleet-memory."
             )
         return found
@@ -275,7 +266,7 @@ class Database:
         try:
             if self._format() == len(self._migrations):
                 return
-        except StoreUnavailable:
+        except errors.StoreUnavailable:
             self.connection.close()
             raise
         use_wal(self.connection, timeout)

@@ -11,13 +11,7 @@ from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
-from fleet_memory.store import meta
-from fleet_memory.store.backups import (
-    check_integrity,
-    is_archive_lost,
-    newest_sound_backup,
-    replace_database,
-)
+from fleet_memory.store import backups, meta
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
 
@@ -26,8 +20,8 @@ _KEPT_IN_FILES = "Memories, what was forgotten, exclusions, keys and the way to 
 
 
 def damaged_databases(home: Home) -> dict[Path, str]:
-    found = {path: check_integrity(path) for path in (home.state, home.archive, home.index)}
-    if is_archive_lost(home):
+    found = {path: backups.check_integrity(path) for path in (home.state, home.archive, home.index)}
+    if backups.is_archive_lost(home):
         found[home.archive] = "it was deleted or emptied"
     return {path: damage for path, damage in found.items() if damage}
 
@@ -35,7 +29,7 @@ def damaged_databases(home: Home) -> dict[Path, str]:
 def databases_to_replace(home: Home) -> list[Path]:
     """Return the damaged databases, plus a rebuilt `state.db` if it has a sound backup."""
     found = list(damaged_databases(home))
-    if home.state not in found and newest_sound_backup(home, home.state):
+    if home.state not in found and backups.newest_sound_backup(home, home.state):
         with Store(home) as store:
             found += [home.state] if store.get(meta.REBUILT) else []
     return found
@@ -45,7 +39,7 @@ def consequence(home: Home, database: Path) -> str:
     """Return a message that says how this database would be replaced, and what would be lost."""
     if database == home.index:
         return f"{database} is built anew. Nothing is lost."
-    backup = newest_sound_backup(home, database)
+    backup = backups.newest_sound_backup(home, database)
     when = backup and clock.iso(backup.stat().st_mtime)
     how = f"is restored from its backup of {when}" if backup else "has no backup, and starts anew"
     since = " since then" if backup else ""
@@ -66,7 +60,9 @@ def replace_databases(home: Home, databases: list[Path]) -> None:
     with locked(home.lock("purge"), -1), locked(home.lock("store"), -1):
         for database in databases:
             if database != home.index:
-                replace_database(home, database, newest_sound_backup(home, database))
+                backups.replace_database(
+                    home, database, backups.newest_sound_backup(home, database)
+                )
     with Store(home) as store:
         if {home.state, home.index} & set(databases):
             store.index.discard()

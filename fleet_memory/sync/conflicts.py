@@ -23,12 +23,7 @@ from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER, TEXT_MODEL
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.local_state import (
-    LocalSyncState,
-    PendingArrival,
-    PendingArrivals,
-    apply_here,
-)
+from fleet_memory.sync import local_state
 from fleet_memory.sync.merge import merge_fields
 from fleet_memory.sync.names import free_name, resolve_name_clash
 from fleet_memory.sync.receive import Arrival
@@ -39,7 +34,7 @@ KEPT_DAYS = 30
 @dataclass(frozen=True)
 class SyncConflict:
     memory: Memory
-    held: PendingArrival
+    held: local_state.PendingArrival
     base: Content | None
 
     @property
@@ -81,8 +76,8 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
     """Return the open sync conflicts, including teammates' changes that the user rejected."""
     found = []
     under_review = store.proposals.memory_ids()
-    for held in PendingArrivals(store).all():
-        here = LocalSyncState(store, held.shared.id)
+    for held in local_state.PendingArrivals(store).all():
+        here = local_state.LocalSyncState(store, held.shared.id)
         is_reviewed = held.remote and here.id in under_review
         if here.record and here.is_kept and held.shared.state is State.LIVE and not is_reviewed:
             base = here.base(held.shared.lineage)
@@ -94,7 +89,7 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
 
 def rejected_team_deletions(store: Store) -> list[Memory]:
     """Return the memories that a teammate forgot but that the user chose to keep."""
-    held = (each.shared for each in PendingArrivals(store).all())
+    held = (each.shared for each in local_state.PendingArrivals(store).all())
     gone = {each.id for each in held if each.state is not State.LIVE}
     records = map(store.records.get, sorted(gone - store.proposals.memory_ids()))
     return [each.memory for each in records if each]
@@ -111,7 +106,7 @@ def resolve_sync_conflict(
     """Resolve a conflict with the text of `content`, saving any `beside` as a separate memory."""
     memory = seen.memory
     with locked(store.home.lock("sync"), -1), store.writing() as writer:
-        held, now = PendingArrivals(store).get(memory.id), store.records.get(memory.id)
+        held, now = local_state.PendingArrivals(store).get(memory.id), store.records.get(memory.id)
         is_as_seen = now and now.memory.revision == memory.revision
         if not (held and held.blob == seen.held.blob and is_as_seen):
             raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
@@ -119,7 +114,7 @@ def resolve_sync_conflict(
         content = merge_fields(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_absent(content, memory.content)
         if not content.says_the_same(theirs.content):
-            result = apply_here(writer, Action.SYNC, theirs, content, author)
+            result = local_state.apply_here(writer, Action.SYNC, theirs, content, author)
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
             _save_beside(store, writer, result, beside)
@@ -191,7 +186,7 @@ def revert_resolution(store: Store, name: str) -> Memory:
         latest, memory = named[0], named[0].memory
         if not latest.can_be_reverted:
             raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
-        apply_here(writer, Action.RESOLVE, memory, latest.ours)
+        local_state.apply_here(writer, Action.RESOLVE, memory, latest.ours)
         return _save_beside(store, writer, memory, latest.theirs)
 
 

@@ -4,14 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from fleet_memory.core import clock
-from fleet_memory.core.archive_records import (
-    NEVER,
-    Conversation,
-    ConversationEntry,
-    Document,
-    DocumentSource,
-)
+from fleet_memory.core import archive_records, clock
 from fleet_memory.core.errors import Attention, FleetMemoryError
 from fleet_memory.core.limits import check_content, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
@@ -62,7 +55,7 @@ def sources(store: Store) -> Iterator[BundledSource]:
     for source in stored.sources():
         found = stored.of(source.name).values()
         documents = [each._asdict() | {"text": stored.whole_text(each.text)} for each in found]
-        about = {"is_removed": source.every == NEVER, "documents": documents}
+        about = {"is_removed": source.every == archive_records.NEVER, "documents": documents}
         yield BundledSource.model_validate(source._asdict() | about)
 
 
@@ -160,12 +153,12 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
         return False
     while stored.source(name):
         name += "-2"
-    every = NEVER if source.is_removed else 0
+    every = archive_records.NEVER if source.is_removed else 0
     with stored.transaction():
-        stored.put_source(DocumentSource(name, *origin, source.reach, every))
+        stored.put_source(archive_records.DocumentSource(name, *origin, source.reach, every))
         for each in source.documents:
             key, title, text = map(redact, (each.key, each.title, each.text))
-            stored.put(Document(name, key, title, "", 0, each.updated), text)
+            stored.put(archive_records.Document(name, key, title, "", 0, each.updated), text)
     return True
 
 
@@ -175,14 +168,14 @@ def _add_conversation(store: Store, said: BundledConversation, placing: Placing)
     forgotten = said.id in store.derivations.forgotten()
     if forgotten or talk.get(said.id) or not said.entries or (said.project and not scope_ref):
         return False
-    unmasked = map(ConversationEntry._make, said.entries)
+    unmasked = map(archive_records.ConversationEntry._make, said.entries)
     entries = sorted(each._replace(text=redact(each.text)) for each in unmasked)
     erased = TurnMatcher(purged_traces(store).values()).positions(said.id, entries)
     entries = [e._replace(text=ERASED) if e.position in erased else e for e in entries]
     with talk.transaction():
         last = max(talk.add(said.id, each, f"bundle {said.id} {each.position}") for each in entries)
         if last:
-            conversation = Conversation(
+            conversation = archive_records.Conversation(
                 *(said.id, said.agent, scope_ref.owner if scope_ref else "", said.folder),
                 kinds=tuple({*said.kinds, "older"} - {"asked"}),
                 parent=said.parent,

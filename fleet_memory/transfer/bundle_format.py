@@ -15,16 +15,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.store.projects import Alias
-from fleet_memory.sync.records import (
-    Hashes,
-    Id,
-    MemoryText,
-    Moment,
-    Patterns,
-    ScopeKey,
-    Short,
-    TextHash,
-)
+from fleet_memory.sync import records
 
 FORMAT = 3
 _LARGEST = 2 * 1024**3
@@ -33,7 +24,7 @@ _LARGEST = 2 * 1024**3
 class Header(BaseModel):
     record: Literal["fleet-memory bundle"] = "fleet-memory bundle"
     format: int
-    left_out: list[Short] = []
+    left_out: list[records.Short] = []
     """What its home had and it has not, for the preview of an import."""
 
 
@@ -43,33 +34,33 @@ class End(BaseModel):
 
 class BundledProject(BaseModel):
     record: Literal["project"] = "project"
-    id: Id
+    id: records.Id
     name: Annotated[str, Field(min_length=1, max_length=255)]
     aliases: list[Alias]
-    bound_to: Id | None
+    bound_to: records.Id | None
     excluded: bool
 
 
 class BundledTombstone(BaseModel):
     record: Literal["tombstone"] = "tombstone"
-    id: Id
-    place: ScopeKey
-    hashes: Hashes
+    id: records.Id
+    place: records.ScopeKey
+    hashes: records.Hashes
 
 
-class BundledMemory(MemoryText):
+class BundledMemory(records.MemoryText):
     record: Literal["memory"] = "memory"
-    id: Id
-    place: ScopeKey
+    id: records.Id
+    place: records.ScopeKey
     revision: Annotated[int, Field(ge=1, lt=2**31)]
     author: Author
-    history: list[Short]
+    history: list[records.Short]
     """A hash of each revision, oldest first, which tells which of two homes is ahead."""
 
 
 class BundledChange(BaseModel):
-    id: Id
-    place: ScopeKey
+    id: records.Id
+    place: records.ScopeKey
     revision: Annotated[int, Field(ge=0, lt=2**31)]
     content: Content | None
 
@@ -77,7 +68,7 @@ class BundledChange(BaseModel):
 class BundledHeld(BaseModel):
     record: Literal["held"] = "held"
     author: Author
-    reason: Short
+    reason: records.Short
     changes: list[BundledChange]
 
 
@@ -85,31 +76,31 @@ class BundledSuggestion(BaseModel):
     record: Literal["suggestion"] = "suggestion"
     kind: Literal[ProposalKind.TIDY, ProposalKind.CORRECTION]
     author: Author
-    reason: Short
-    evidence: list[Short]
+    reason: records.Short
+    evidence: list[records.Short]
     changes: list[BundledChange]
 
 
 class BundledGuard(BaseModel):
     record: Literal["guard"] = "guard"
-    id: Id
-    patterns: Patterns
-    text_hash: TextHash
+    id: records.Id
+    patterns: records.Patterns
+    text_hash: records.TextHash
 
 
 class BundledDocument(BaseModel):
-    key: Short
-    title: Short
+    key: records.Short
+    title: records.Short
     text: str
-    updated: Moment
+    updated: records.Moment
 
 
 class BundledSource(BaseModel):
     record: Literal["source"] = "source"
     name: Annotated[str, Field(min_length=1, max_length=120)]
     kind: Literal["text", "file", "folder", "git", "web", "feed"]
-    location: Short
-    place: ScopeKey
+    location: records.Short
+    place: records.ScopeKey
     reach: Literal["local", "private", "public"]
     is_removed: bool
     documents: list[BundledDocument]
@@ -121,12 +112,12 @@ _Position = Annotated[int, Field(ge=0, lt=2**62)]
 class BundledConversation(BaseModel):
     record: Literal["conversation"] = "conversation"
     id: Annotated[str, Field(min_length=1, max_length=200)]
-    agent: Short
-    project: Id | Literal[""]
-    folder: Short
-    kinds: list[Short]
-    parent: Short
-    entries: list[tuple[_Position, Literal["user", "assistant", "tool"], Moment, str]]
+    agent: records.Short
+    project: records.Id | Literal[""]
+    folder: records.Short
+    kinds: list[records.Short]
+    parent: records.Short
+    entries: list[tuple[_Position, Literal["user", "assistant", "tool"], records.Moment, str]]
 
 
 Extra = BundledHeld | BundledSuggestion | BundledGuard | BundledSource | BundledConversation

@@ -3,38 +3,28 @@
 import json
 from typing import Any
 
-from fleet_memory.plugin import (
-    COMMON_ANSWER,
-    COMMON_DIALECT,
-    COMMON_REFUSAL,
-    Failures,
-    LaunchPlan,
-    LaunchRequest,
-    McpClient,
-    Process,
-    Replies,
-    Tool,
-    Wiring,
-)
+from fleet_memory import plugin
 from fleet_memory_claude.settings import OFF_VARIABLE
 
-DIALECT = COMMON_DIALECT._replace(
+DIALECT = plugin.COMMON_DIALECT._replace(
     context_cap=10_000,
     tools=(
-        Tool("Bash|PowerShell", "run", ("command",)),
-        Tool("Read", "read", ("file_path",)),
-        Tool("Edit|MultiEdit|Write", "edit", ("file_path",)),
-        Tool("NotebookEdit", "edit", ("notebook_path",)),
+        plugin.Tool("Bash|PowerShell", "run", ("command",)),
+        plugin.Tool("Read", "read", ("file_path",)),
+        plugin.Tool("Edit|MultiEdit|Write", "edit", ("file_path",)),
+        plugin.Tool("NotebookEdit", "edit", ("notebook_path",)),
     ),
     command="/fleet-memory",
     session_variable="CLAUDE_CODE_SESSION_ID",
     pid_variable="CLAUDE_PID",
     shell_variable="CLAUDE_CODE_SESSION_ID",
     plain_subagents=("general-purpose", "Explore", "Plan"),
-    replies=Replies(notice_path=("systemMessage",), refusal=COMMON_REFUSAL, answer=COMMON_ANSWER),
-    failures=Failures(heading=r"\AExit code \d+"),
-    process=Process(folder_variables=("CLAUDE_PROJECT_DIR",)),
-    mcp=McpClient(question_lines=3, declines_unasked=False, knows_handshake=True),
+    replies=plugin.Replies(
+        notice_path=("systemMessage",), refusal=plugin.COMMON_REFUSAL, answer=plugin.COMMON_ANSWER
+    ),
+    failures=plugin.Failures(heading=r"\AExit code \d+"),
+    process=plugin.Process(folder_variables=("CLAUDE_PROJECT_DIR",)),
+    mcp=plugin.McpClient(question_lines=3, declines_unasked=False, knows_handshake=True),
 )
 _MATCHERS = {"PreToolUse": DIALECT.matcher(), "PostToolUseFailure": DIALECT.matcher("run")}
 _END_EVENTS = ("SubagentStop", "Stop", "SessionEnd")
@@ -42,20 +32,20 @@ HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", *_MATCHERS, 
 _APPEND = "--append-system-prompt"
 
 
-def server_entry(wiring: Wiring) -> dict[str, Any]:
+def server_entry(wiring: plugin.Wiring) -> dict[str, Any]:
     # Without `alwaysLoad`, the tools hide behind a search tool.
     return {"type": "stdio", **wiring.server_entry, "alwaysLoad": True}
 
 
-def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
+def hook_group(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
     return matcher | wiring.split_hook_group(event, DIALECT.context_cap)
 
 
-def plan(request: LaunchRequest) -> LaunchPlan:
+def plan(request: plugin.LaunchRequest) -> plugin.LaunchPlan:
     wiring = request.wiring
     if not request.standalone:
-        return LaunchPlan(request.args, wiring.launch_env, enforces_access=True)
+        return plugin.LaunchPlan(request.args, wiring.launch_env, enforces_access=True)
     servers = {"mcpServers": {wiring.server_name: server_entry(wiring)}}
     # Hooks come as a plugin because a second --settings would replace the user's. The `=` form
     # keeps these flags, which take many values, from swallowing the user's prompt.
@@ -78,4 +68,4 @@ def plan(request: LaunchRequest) -> LaunchPlan:
         "hooks/hooks.json": json.dumps({"hooks": hooks}),
     }
     env = wiring.launch_env | {OFF_VARIABLE: "1"}
-    return LaunchPlan(args, env, wiring.note, limits, files, enforces_access=True)
+    return plugin.LaunchPlan(args, env, wiring.note, limits, files, enforces_access=True)

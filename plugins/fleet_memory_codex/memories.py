@@ -9,19 +9,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory import plugin
 from fleet_memory.adapters.helpers import first_line, name_key, split_at_headings
-from fleet_memory.plugin import (
-    Content,
-    Note,
-    NoteStore,
-    NoteText,
-    OutgoingNote,
-    Scope,
-    find_checkout,
-    read_text,
-    read_texts,
-    without_properties,
-)
 
 ROOTS = ("memories", "memories_v2")
 _AD_HOC = "extensions/ad_hoc/notes"
@@ -38,29 +27,29 @@ _TIMESTAMP = re.compile(
 )
 
 
-def store_at(folder: Path) -> NoteStore:
-    return NoteStore(folder, scope=Scope.USER, label=folder.name)
+def store_at(folder: Path) -> plugin.NoteStore:
+    return plugin.NoteStore(folder, scope=plugin.Scope.USER, label=folder.name)
 
 
-def read(store: NoteStore) -> Iterator[Note]:
+def read(store: plugin.NoteStore) -> Iterator[plugin.Note]:
     root, handbook = store.folder, store.folder / "MEMORY.md"
     if os.path.lexists(handbook):
-        yield from _task_groups(read_text(root, handbook, _LARGEST), store.user_home)
+        yield from _task_groups(plugin.read_text(root, handbook, _LARGEST), store.user_home)
     elif others := sorted(path.name for path in root.glob("[!.]*") if _is_unknown(path)):
         listed = ", ".join(others[:5])
-        yield Note.invalid(root, f"Unknown layout: there is no MEMORY.md beside {listed}.")
+        yield plugin.Note.invalid(root, f"Unknown layout: there is no MEMORY.md beside {listed}.")
     if not (root / _AD_HOC).resolve().is_relative_to(root):
-        yield Note.invalid(root / _AD_HOC, "It is a link that leads out of its folder.")
+        yield plugin.Note.invalid(root / _AD_HOC, "It is a link that leads out of its folder.")
         return
-    for file in read_texts(root / _AD_HOC):
-        note = without_properties(file.as_note(), ["applies_to"])
+    for file in plugin.read_texts(root / _AD_HOC):
+        note = plugin.without_properties(file.as_note(), ["applies_to"])
         slug = _TIMESTAMP.sub("", file.path.stem)
         if note.content.name == file.path.stem and name_key(slug):
             note = replace(note, content=note.content._replace(name=slug))
         yield replace(note, working_copy=_project(file.text, store.user_home))
 
 
-def note_path(note: OutgoingNote) -> str:
+def note_path(note: plugin.OutgoingNote) -> str:
     """Return an ad-hoc note's path, with the timestamp and lower-case ASCII slug Codex wants."""
     plain = unicodedata.normalize("NFKD", note.memory.name).encode("ascii", "ignore").decode()
     slug = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:60].strip("-") or "note"
@@ -68,7 +57,7 @@ def note_path(note: OutgoingNote) -> str:
     return f"{_AD_HOC}/{moment}-{slug}.md"
 
 
-def render(note: OutgoingNote, existing: str | None) -> str:
+def render(note: plugin.OutgoingNote, existing: str | None) -> str:
     memory = note.memory
     fields = {"name": memory.name, "description": memory.description, "type": memory.type}
     if memory.project:
@@ -77,7 +66,7 @@ def render(note: OutgoingNote, existing: str | None) -> str:
     return front.updated(fields).document(memory.body)
 
 
-def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
+def _task_groups(file: plugin.NoteText, home: Path | None) -> Iterator[plugin.Note]:
     if file.problem:
         yield file.as_note()
     seen: Counter[str] = Counter()
@@ -90,11 +79,13 @@ def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
         if group:
             name = title[:_NAME_CHARACTERS] if name_key(title) else "Task group"
             scope = _SCOPE.search(text)
-            content = Content(name, scope[1] if scope else first_line(text), text)
-            yield replace(Note.part_of(file.path, key, content), working_copy=_project(text, home))
+            content = plugin.Content(name, scope[1] if scope else first_line(text), text)
+            yield replace(
+                plugin.Note.part_of(file.path, key, content), working_copy=_project(text, home)
+            )
         elif text.strip() not in ("", "v1"):
             problem = "Unknown layout: this text is under no `# Task Group:` heading."
-            yield Note.invalid(file.path, problem, heading[:_NAME_CHARACTERS], key)
+            yield plugin.Note.invalid(file.path, problem, heading[:_NAME_CHARACTERS], key)
 
 
 def _written_cwd(text: str) -> str:
@@ -119,7 +110,7 @@ def _project(text: str, home: Path | None) -> Path | None:
         return None
     folder = Path(written)
     if not os.path.isdir(folder):
-        checkout = find_checkout(folder)  # of a subfolder that is gone
+        checkout = plugin.find_checkout(folder)  # of a subfolder that is gone
         if checkout.git_dir is None or re.search(r"\s[/~$]", written):
             return None
         folder = checkout.worktree

@@ -10,70 +10,55 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    COMMON_ANSWER,
-    COMMON_DIALECT,
-    COMMON_FIELDS,
-    HOOK_PARENT,
-    Event,
-    Failures,
-    Fields,
-    HookEvent,
-    McpClient,
-    Process,
-    Replies,
-    Tool,
-    Verdict,
-    read_config,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
 EVENTS = (
-    Event("SessionStart", HookEvent.SESSION_START),
-    Event("BeforeAgent", HookEvent.PROMPT),
-    Event("BeforeTool", HookEvent.BEFORE_TOOL),
-    Event("AfterTool", HookEvent.AFTER_TOOL),
-    Event("AfterAgent", HookEvent.TURN_END),
-    Event("SessionEnd", HookEvent.SESSION_END),
+    plugin.Event("SessionStart", plugin.HookEvent.SESSION_START),
+    plugin.Event("BeforeAgent", plugin.HookEvent.PROMPT),
+    plugin.Event("BeforeTool", plugin.HookEvent.BEFORE_TOOL),
+    plugin.Event("AfterTool", plugin.HookEvent.AFTER_TOOL),
+    plugin.Event("AfterAgent", plugin.HookEvent.TURN_END),
+    plugin.Event("SessionEnd", plugin.HookEvent.SESSION_END),
 )
-_FIELDS: Fields = {
+_FIELDS: plugin.Fields = {
     "output": [("tool_response", "llmContent")],
     "error": [("tool_response", "error", "message")],
     "server": [("mcp_context", "server_name")],
 }
 _FAILURE = r"(?m)^Exit Code: -?[1-9]"
-DIALECT = COMMON_DIALECT._replace(
+DIALECT = plugin.COMMON_DIALECT._replace(
     events=EVENTS,
-    fields=COMMON_FIELDS | _FIELDS,
+    fields=plugin.COMMON_FIELDS | _FIELDS,
     tools=(
-        Tool("run_shell_command", "run", ("command",)),
-        Tool("read_file", "read", ("file_path",)),
-        Tool("write_file|replace", "edit", ("file_path",)),
-        Tool("web_fetch", "fetch", ("url", "prompt")),
-        Tool("google_web_search", "fetch"),
-        Tool("write_todos", "todos", ("todos",), text_key="description"),
-        Tool("mcp_fleetmem_(memory_[a-z]+)", "own"),
-        Tool("mcp_(.+)", "joined"),
-        Tool("read_mcp_resource", "server"),
-        Tool("invoke_agent", "subagent"),
+        plugin.Tool("run_shell_command", "run", ("command",)),
+        plugin.Tool("read_file", "read", ("file_path",)),
+        plugin.Tool("write_file|replace", "edit", ("file_path",)),
+        plugin.Tool("web_fetch", "fetch", ("url", "prompt")),
+        plugin.Tool("google_web_search", "fetch"),
+        plugin.Tool("write_todos", "todos", ("todos",), text_key="description"),
+        plugin.Tool("mcp_fleetmem_(memory_[a-z]+)", "own"),
+        plugin.Tool("mcp_(.+)", "joined"),
+        plugin.Tool("read_mcp_resource", "server"),
+        plugin.Tool("invoke_agent", "subagent"),
     ),
     command="/fleet-memory",
-    pid_variable=HOOK_PARENT,
+    pid_variable=plugin.HOOK_PARENT,
     shell_variable="GEMINI_CLI",
     reports_calls=True,
-    replies=Replies(
+    replies=plugin.Replies(
         notice_path=("systemMessage",),
-        refusal=Verdict(reason_path=("reason",), mark_path=("decision",), mark="deny"),
-        answer=COMMON_ANSWER,
+        refusal=plugin.Verdict(reason_path=("reason",), mark_path=("decision",), mark="deny"),
+        answer=plugin.COMMON_ANSWER,
         escapes_markup=True,
         recalls_after_tool=True,
         skips_empty_prompts=True,
     ),
-    failures=Failures(in_output=_FAILURE),
-    process=Process(
+    failures=plugin.Failures(in_output=_FAILURE),
+    process=plugin.Process(
         headless_arguments=("-p", "--prompt"), editor_arguments=("--acp", "--experimental-acp")
     ),
-    mcp=McpClient(index_by_server=True),
+    mcp=plugin.McpClient(index_by_server=True),
 )
 _ADDED = "session_context|hook_context"
 _LOOKAHEAD = 256 * 1024
@@ -131,7 +116,7 @@ class GeminiTranscripts(said.Transcripts):
         root, name = project.parents[1], invoked.name.rpartition(":")[2]
         for base in (root, Path(project_of(project), ".gemini"), *root.glob("extensions/*")):
             for definition in base.glob(f"commands/**/{name}.toml"):
-                template = str(read_config(definition, "prompt"))
+                template = str(plugin.read_config(definition, "prompt"))
                 prompt = template.replace("{{args}}", invoked.arguments)
                 yield from map(said.Ran, re.findall(r"!\{((?:[^{}]|\{[^{}]*\})*)\}", prompt))
 
@@ -147,7 +132,7 @@ def project_of(folder: Path) -> str:
     try:
         return os.fsdecode((folder / ".project_root").read_bytes()).strip()
     except OSError:
-        known = read_config(folder.parents[1] / "projects.json", "projects")
+        known = plugin.read_config(folder.parents[1] / "projects.json", "projects")
         return next((path for path, id_ in dict(known or {}).items() if id_ == folder.name), "")
 
 

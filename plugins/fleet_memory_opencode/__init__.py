@@ -11,34 +11,23 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    PLUGIN_DIALECT,
-    Agent,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    PluginAgent,
-    Profile,
-    Tool,
-    hookimpl,
-    read_config,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
-_DIALECT = PLUGIN_DIALECT._replace(
+_DIALECT = plugin.PLUGIN_DIALECT._replace(
     shell_variable="OPENCODE_PID",
     tools=(
-        Tool("bash", "run", ("command",)),
-        Tool("inlined", "inlined", ("command",)),
-        Tool("read", "read", ("filePath",)),
-        Tool("write|edit|multiedit", "edit", ("filePath",)),
-        Tool("apply_patch", "patch", ("patchText",)),
-        Tool("webfetch", "fetch", ("url",)),
-        Tool("websearch|codesearch", "fetch"),
-        Tool("todowrite", "todos", ("todos",), text_key="content"),
-        Tool("plan_enter|plan_exit", "other"),
-        Tool("fleetmem_(memory_[a-z]+)", "own"),
-        Tool("(.*_.+)", "joined"),
+        plugin.Tool("bash", "run", ("command",)),
+        plugin.Tool("inlined", "inlined", ("command",)),
+        plugin.Tool("read", "read", ("filePath",)),
+        plugin.Tool("write|edit|multiedit", "edit", ("filePath",)),
+        plugin.Tool("apply_patch", "patch", ("patchText",)),
+        plugin.Tool("webfetch", "fetch", ("url",)),
+        plugin.Tool("websearch|codesearch", "fetch"),
+        plugin.Tool("todowrite", "todos", ("todos",), text_key="content"),
+        plugin.Tool("plan_enter|plan_exit", "other"),
+        plugin.Tool("fleetmem_(memory_[a-z]+)", "own"),
+        plugin.Tool("(.*_.+)", "joined"),
     ),
 )
 _MESSAGE_BYTES = 4_000
@@ -143,7 +132,7 @@ def _rows(file: Path, query: str, *values: object) -> list[Any]:
         raise OSError(errno.EIO, str(error), str(file)) from None
 
 
-class Opencode(PluginAgent):
+class Opencode(plugin.PluginAgent):
     name = "opencode"
     title = "opencode"
     program = "opencode"
@@ -153,26 +142,26 @@ class Opencode(PluginAgent):
     plugin_body = resources.files(__name__) / "plugin.js"
     lacks = ("command inside the agent",)
 
-    def profile(self, machine: Machine) -> Profile:
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
         root = (machine.folder("XDG_CONFIG_HOME") or machine.home / ".config") / "opencode"
         data = (machine.folder("XDG_DATA_HOME") or machine.home / ".local/share") / "opencode"
-        return Profile(root, machine.home, {"transcripts": str(data)})
+        return plugin.Profile(root, machine.home, {"transcripts": str(data)})
 
-    def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
+    def mcp_servers(self, profile: plugin.Profile, folder: Path) -> Iterable[str]:
         for base in (profile.root, folder, folder / ".opencode", *folder.parents):
             for name in ("opencode.json", "opencode.jsonc"):
-                yield from read_config(base / name, "mcp", has_comments=True) or ()
+                yield from plugin.read_config(base / name, "mcp", has_comments=True) or ()
 
-    def load_plugin(self, request: LaunchRequest, file: Path) -> LaunchPlan:
+    def load_plugin(self, request: plugin.LaunchRequest, file: Path) -> plugin.LaunchPlan:
         try:
             config = json.loads(request.machine.env.get(_INLINE_CONFIG) or "{}")
             config["plugin"] = [*config.get("plugin", ()), file.as_uri()]
         except (ValueError, TypeError, AttributeError):
             limit = f"our plugin beside a {_INLINE_CONFIG} that is not plain JSON"
-            return LaunchPlan(request.args, limits=[limit])
-        return LaunchPlan(request.args, {_INLINE_CONFIG: json.dumps(config)})
+            return plugin.LaunchPlan(request.args, limits=[limit])
+        return plugin.LaunchPlan(request.args, {_INLINE_CONFIG: json.dumps(config)})
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Opencode()]

@@ -7,31 +7,21 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    PLUGIN_DIALECT,
-    Agent,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    PluginAgent,
-    Profile,
-    Tool,
-    hookimpl,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
-_DIALECT = PLUGIN_DIALECT._replace(
+_DIALECT = plugin.PLUGIN_DIALECT._replace(
     command="/fleet-memory",
     shell_variable="PI_CODING_AGENT",
     tools=(
-        Tool("bash|powershell", "run", ("command",)),
-        Tool("read", "read", ("path",)),
-        Tool("write|edit", "edit", ("path",)),
-        Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
-        Tool("mcp__(.+)__.+", "server"),
-        Tool(".*agent.*|task", "subagent"),
+        plugin.Tool("bash|powershell", "run", ("command",)),
+        plugin.Tool("read", "read", ("path",)),
+        plugin.Tool("write|edit", "edit", ("path",)),
+        plugin.Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
+        plugin.Tool("mcp__(.+)__.+", "server"),
+        plugin.Tool(".*agent.*|task", "subagent"),
         # It has no such tool, but many extensions add one.
-        Tool(".*(?:fetch|web|browse).*", "fetch", ("url",)),
+        plugin.Tool(".*(?:fetch|web|browse).*", "fetch", ("url",)),
     ),
 )
 
@@ -68,7 +58,7 @@ class PiTranscripts(said.Transcripts):
                 yield said.Ran(command)
 
 
-class Pi(PluginAgent):
+class Pi(plugin.PluginAgent):
     name = "pi"
     title = "pi"
     program = "pi"
@@ -77,18 +67,18 @@ class Pi(PluginAgent):
     plugin_path = "extensions/fleet-memory.js"
     plugin_body = resources.files(__name__) / "extension.js"
 
-    def profile(self, machine: Machine) -> Profile:
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
         root = machine.folder("PI_CODING_AGENT_DIR") or machine.home / ".pi/agent"
         sessions = machine.folder("PI_CODING_AGENT_SESSION_DIR") or root / "sessions"
-        return Profile(root, machine.home, {"transcripts": str(sessions)})
+        return plugin.Profile(root, machine.home, {"transcripts": str(sessions)})
 
-    def is_installed(self, machine: Machine) -> bool:
+    def is_installed(self, machine: plugin.Machine) -> bool:
         return os.path.isdir(self.profile(machine).root)  # other programs are named `pi` too
 
-    def load_plugin(self, request: LaunchRequest, file: Path) -> LaunchPlan:
-        return LaunchPlan(["-e", str(file), *request.args])
+    def load_plugin(self, request: plugin.LaunchRequest, file: Path) -> plugin.LaunchPlan:
+        return plugin.LaunchPlan(["-e", str(file), *request.args])
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Pi()]

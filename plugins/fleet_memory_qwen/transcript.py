@@ -5,60 +5,47 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    COMMON_ANSWER,
-    COMMON_DIALECT,
-    COMMON_FIELDS,
-    COMMON_REFUSAL,
-    HOOK_PARENT,
-    Failures,
-    Fields,
-    McpClient,
-    Process,
-    Replies,
-    Tool,
-    read_config,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
-_FIELDS: Fields = {
+_FIELDS: plugin.Fields = {
     "prompt": ["submitted_prompt", "prompt"],
     "output": [("tool_response", "llmContent")],
 }
-DIALECT = COMMON_DIALECT._replace(
-    fields=COMMON_FIELDS | _FIELDS,
+DIALECT = plugin.COMMON_DIALECT._replace(
+    fields=plugin.COMMON_FIELDS | _FIELDS,
     tools=(
-        Tool("run_shell_command|monitor", "run", ("command",)),
-        Tool("read_file", "read", ("file_path",)),
-        Tool("write_file|edit", "edit", ("file_path",)),
-        Tool("notebook_edit", "edit", ("notebook_path",)),
-        Tool("web_fetch", "fetch", ("url",)),
-        Tool("web_search", "fetch"),
-        Tool("todo_write", "todos", ("todos",), text_key="content"),
-        Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
-        Tool("mcp__(.+)__.+", "server"),
-        Tool("read_mcp_resource", "server"),
-        Tool("agent", "subagent"),
+        plugin.Tool("run_shell_command|monitor", "run", ("command",)),
+        plugin.Tool("read_file", "read", ("file_path",)),
+        plugin.Tool("write_file|edit", "edit", ("file_path",)),
+        plugin.Tool("notebook_edit", "edit", ("notebook_path",)),
+        plugin.Tool("web_fetch", "fetch", ("url",)),
+        plugin.Tool("web_search", "fetch"),
+        plugin.Tool("todo_write", "todos", ("todos",), text_key="content"),
+        plugin.Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
+        plugin.Tool("mcp__(.+)__.+", "server"),
+        plugin.Tool("read_mcp_resource", "server"),
+        plugin.Tool("agent", "subagent"),
     ),
     command="/fleet-memory",
     session_variable="QWEN_CODE_SESSION_ID",
-    pid_variable=HOOK_PARENT,
+    pid_variable=plugin.HOOK_PARENT,
     shell_variable="QWEN_CODE",
     reports_calls=True,
-    replies=Replies(
+    replies=plugin.Replies(
         notice_path=("systemMessage",),
-        refusal=COMMON_REFUSAL,
-        answer=COMMON_ANSWER,
+        refusal=plugin.COMMON_REFUSAL,
+        answer=plugin.COMMON_ANSWER,
         escapes_markup=True,
         recalls_after_tool=True,
         skips_empty_prompts=True,
     ),
-    failures=Failures(in_output=r"(?m)^Exit Code: -?[1-9]"),
-    process=Process(
+    failures=plugin.Failures(in_output=r"(?m)^Exit Code: -?[1-9]"),
+    process=plugin.Process(
         headless_arguments=("-p", "--prompt"),
         editor_arguments=("--acp", "--experimental-acp", "serve"),
     ),
-    mcp=McpClient(index_by_server=True),
+    mcp=plugin.McpClient(index_by_server=True),
 )
 _INLINED = r"!\{((?:[^{}]|\{\{[^{}]*\}\}|\{[^{}]*\})*+)\}"
 _ADDED = r"qwen:[\w-]+|system-reminder"
@@ -89,7 +76,7 @@ class QwenTranscripts(said.Transcripts):
         for base in {*roots, *(each for root in roots for each in root.glob("extensions/*"))}:
             for definition in (*base.glob("commands/**/*.md"), *base.glob("commands/**/*.toml")):
                 if definition.suffix == ".toml":
-                    text = str(read_config(definition, "prompt"))
+                    text = str(plugin.read_config(definition, "prompt"))
                 else:
                     text = definition.read_text(errors="replace")
                 text = re.sub(r"(?s)\A\W?---.*?\n---", "", text)

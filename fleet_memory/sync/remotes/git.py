@@ -7,16 +7,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 
-from fleet_memory.adapters.remote import (
-    Changes,
-    Offline,
-    Pushed,
-    PushRaceLost,
-    Rejected,
-    Remote,
-    RemoteAddress,
-    Unanswered,
-)
+from fleet_memory.adapters import remote
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotAllowed, StoreUnavailable
 from fleet_memory.core.remote_urls import PROTOCOLS
@@ -45,23 +36,23 @@ _UNTRUSTED_HOST = re.compile("Host key verification failed|HOST IDENTIFICATION H
 _BATCH_BYTES = 16 * 1024 * 1024
 
 
-class GitRemote(Remote):
+class GitRemote(remote.Remote):
     """A sync remote on a git branch. The caller must hold the sync lock.
 
     A cursor is a commit, and a version is a blob's id.
     """
 
-    def __init__(self, address: RemoteAddress) -> None:
+    def __init__(self, address: remote.RemoteAddress) -> None:
         self._folder, self._url, self._timeout = address.folder, address.url, address.timeout
         fixed = {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
         self._env = _with_key(address.env, address.key) | fixed
         self._repo = GitRepo(self._folder, _SETTINGS, is_ours=True)
 
-    def changes(self, since: str) -> Changes:
+    def changes(self, since: str) -> remote.Changes:
         tip = self.fetch()
         if since and tip and (changed := self._changed_blobs(since, tip)) is not None:
-            return Changes(tip, changed, is_whole=False)
-        return Changes(tip, self._listing(tip), is_whole=True)
+            return remote.Changes(tip, changed, is_whole=False)
+        return remote.Changes(tip, self._listing(tip), is_whole=True)
 
     def fetch(self) -> str:
         """Fetch and return the remote's tip commit, or "" if it has no branch of ours yet."""
@@ -76,7 +67,7 @@ class GitRemote(Remote):
                 self._recreate_mirror()
                 return self._fetch()
         except RemoteTimedOut as error:
-            raise Unanswered(f"{self._url} did not answer. {error}") from None
+            raise remote.Unanswered(f"{self._url} did not answer. {error}") from None
         except RemoteFailed as error:
             if _UNTRUSTED_HOST.search(str(error)):
                 raise NotAllowed(
@@ -87,8 +78,8 @@ class GitRemote(Remote):
                 raise NotAllowed(f"{self._url} refuses this device: {error}") from None
             is_a_folder = self._url.startswith(("/", "file://"))  # its disk may be unmounted
             if _ANSWERED.search(str(error)) and not is_a_folder:
-                raise Rejected(f"{self._url} cannot be used: {error}") from None
-            raise Offline(f"{self._url} cannot be reached: {error}") from None
+                raise remote.Rejected(f"{self._url} cannot be used: {error}") from None
+            raise remote.Offline(f"{self._url} cannot be reached: {error}") from None
 
     def _recreate_mirror(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -126,7 +117,7 @@ class GitRemote(Remote):
         if batch:
             yield from self._repo.contents(batch).items()
 
-    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
+    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> remote.Pushed:
         """Push a commit on the tip at `cursor`, or with `erase` one that replaces all history."""
         stream = [
             f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
@@ -151,10 +142,10 @@ class GitRemote(Remote):
             self._repo.talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}", env=self._env)
         except RemoteFailed as error:
             if self.fetch() != cursor:
-                raise PushRaceLost("Other devices kept pushing first.") from None
-            raise Rejected(f"{self._url} refused the changes: {error}") from None
+                raise remote.PushRaceLost("Other devices kept pushing first.") from None
+            raise remote.Rejected(f"{self._url} refused the changes: {error}") from None
         versions = {path: "" if data is None else blob_id(data) for path, data in files.items()}
-        return Pushed(self._keep_tip(made.strip()), versions)
+        return remote.Pushed(self._keep_tip(made.strip()), versions)
 
     def _is_a_repository(self) -> bool:
         with contextlib.suppress(StoreUnavailable, OSError):
