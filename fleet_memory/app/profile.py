@@ -31,7 +31,7 @@ def read_profile(memories: Memories) -> tuple[Memory | None, dict[str, str]]:
     }
 
 
-def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
+def save_profile(memories: Memories, changes: Mapping[str, str]) -> None:
     """Apply the changed answers to the profile, then save and pin it.
 
     An empty answer removes its line. All other lines stay where they are.
@@ -48,7 +48,7 @@ def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
     description = memory.description if memory and is_the_users else _description(answers)
     revision = memory.revision if memory else None
     memories.save(Draft(NAME, description, body, Scope.USER, "user", revision))
-    return memories.pin(NAME, True, Scope.USER)
+    memories.pin(NAME, True, Scope.USER)
 
 
 def _lines_of(key: str, lines: list[str]) -> slice:

@@ -119,7 +119,6 @@ def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, Convers
 
     Later only the memory's hashes are left, which do not find it in other words.
     """
-    from fleet_memory.adapters.transcripts import HOOK_BYTES
     from fleet_memory.capture.replay import Replay
 
     matcher = TurnMatcher([Trace((), (), facts=trace.facts)])
@@ -127,7 +126,7 @@ def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, Convers
         last = store.activity(session.id).events()[-1:]
         if clock.is_recent(max([session.started, *(each.at for each in last)]), clock.DAY):
             with contextlib.suppress(*FAILURES):
-                recorder = Replay(store, session, HOOK_BYTES).recorder(whole=False)
+                recorder = Replay(store, session).recorder(whole=False)
                 for turn in matcher.turns(session.id, recorder.unsaved()[1] if recorder else ()):
                     yield from ((session.id, entry) for entry in turn)
 

@@ -172,14 +172,13 @@ def saving_principal(runtime: Runtime, thread: str) -> Principal:
         variable = dialect.session_variable or dialect.shell_variable * bool(dialect.session_meta)
         if not (id_ := storable(runtime.env.get(variable, ""))):
             continue
-        from fleet_memory.adapters.transcripts import HOOK_BYTES
         from fleet_memory.capture.replay import Replay
         from fleet_memory.policy.survey import SAVE_REFUSED
 
         session = store.sessions.get(id_, agent) or Session(id_, agent)
         is_closed = False
         with contextlib.suppress(*FAILURES):  # a damaged archive must not stop a save
-            survey = Replay(store, session, HOOK_BYTES).survey
+            survey = Replay(store, session).survey
             is_closed = bool(survey.cutoff(id_))
             words.append(survey.private_words(id_))
         if is_closed:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fleet_memory.core.records import Session
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, first_few
 from fleet_memory.store.activity import ActivityEvent
 from fleet_memory.store.store import Store
 
@@ -48,7 +48,6 @@ def account_of(store: Store, session: Session) -> Account:
 def account_lines(account: Account) -> Iterator[str]:
     for kind, heading in HEADINGS.items():
         names, tokens = account[kind]["memories"], account[kind]["tokens"]
-        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
         if tokens or names:
             cost = f" ({counted(tokens, 'token')})" if tokens else ""
-            yield f"{heading}{cost}: {', '.join(names[:_NAMES_SHOWN])}{more}".removesuffix(": ")
+            yield f"{heading}{cost}: {first_few(names, _NAMES_SHOWN)}".removesuffix(": ")

@@ -57,7 +57,7 @@ def _attachable_project(runtime: Runtime) -> str:
     return checkout.remote
 
 
-def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[RemoteReport]:
+def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> None:
     """Fetch this project's memories, and switch on these agents or else all that are installed."""
     store, project = runtime.store, _attachable_project(runtime)
     earlier = store.remotes.get(PERSONAL)
@@ -65,14 +65,13 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
         cause = f"This home is attached to {earlier.project}, and serves one repository."
         raise InvalidInput(f"{cause} Run this repository's jobs with a HOME of their own.")
     _with_retries(lambda: join_remote(runtime, given._replace(project=project)))
-    reports = _with_retries(lambda: _sync(runtime, is_last=False))
+    _with_retries(lambda: _sync(runtime, is_last=False))
     for team in store.teams.all(joined_only=True):
         bind_team(runtime, team.name, None)
     _fit_settings(runtime, _limits_of_the_key(runtime))
     if flip_switch(runtime, SwitchRequest("on", agents)).has_failed:
         cause = "The agent could not be switched on."
         raise FleetMemoryError(f"{cause} `fleet-memory status` says why.")
-    return reports
 
 
 def _fit_settings(runtime: Runtime, limits: dict[str, str]) -> None:
@@ -235,7 +234,7 @@ def _deliver_as(runtime: Runtime, earlier: JoinedRemote, successor: Invitation) 
         with locked(home.lock("sync"), -1):
             keep_key(home, earlier.url, old_key)
             remotes.put(earlier)
-            release_key(home, successor.url.rstrip("/"), [each.url for each in remotes.all()])
+            release_key(runtime.store, successor.url.rstrip("/"))
 
 
 def _deliver_all(runtime: Runtime) -> None:

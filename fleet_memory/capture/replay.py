@@ -1,10 +1,9 @@
 """Reading a session's transcript as the log would, without storing any of it."""
 
-import math
 from pathlib import Path
 
 from fleet_memory.adapters.manager import adapter_errors, load_agent
-from fleet_memory.adapters.transcripts import Transcript
+from fleet_memory.adapters.transcripts import HOOK_BYTES, Transcript
 from fleet_memory.capture.recorder import Recorder
 from fleet_memory.capture.surveying import FamilySurvey
 from fleet_memory.capture.transcript_files import TranscriptFile, transcript_files
@@ -14,7 +13,7 @@ from fleet_memory.store.store import Store
 
 
 class Replay:
-    def __init__(self, store: Store, session: Session, most: float = math.inf) -> None:
+    def __init__(self, store: Store, session: Session, most: float = HOOK_BYTES) -> None:
         """Survey what the worker has not yet. No pass reads much more than `most` bytes."""
         self._store, self._most = store, most
         self._files = _files_of(store, session)

@@ -88,6 +88,10 @@ class Author(NamedTuple):
     def credit(self) -> str:
         return f"{self.member} ({self.agent})" if self.member else self.agent
 
+    def for_a_team(self, member: str) -> "Author":
+        """Return what a team may know of the author, which is neither session nor branch."""
+        return Author(self.agent, check=self.check, member=member)
+
 
 UNCHECKED = "unchecked"
 APPROVED = "approved"

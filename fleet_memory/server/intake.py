@@ -187,7 +187,7 @@ class _Intake:
     def _author(self, claimed: Author) -> Author:
         if not self._space.team:
             return claimed._replace(member="")
-        return Author(claimed.agent, check=claimed.check, member=self._space.caller.name)
+        return claimed.for_a_team(self._space.caller.name)
 
     def _take_room(self, kind: str) -> None:
         most = MOST_HELD if kind == HELD else MOST_FILES

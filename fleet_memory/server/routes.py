@@ -45,16 +45,10 @@ class _Body(BaseModel):
 
 def _changes(space: Space, body: _Body) -> dict[str, Any]:
     found = space.changes(body.since)
-    along = {path: version for path, version in found.versions.items() if version}
+    along = {path: version for path, version in found["versions"].items() if version}
     if len(along) > _SENT_ALONG:
         along = {path: version for path, version in along.items() if path == FORMAT_PATH}
-    plain = ("cursor", "versions", "is_whole", "rights", "is_for_one_project", "is_behind")
-    return {key: getattr(found, key) for key in (*plain, "out_of_reach", "undecided")} | {
-        "files": space.read(along) if along else {},
-        "account": found.member,
-        "account_id": found.account,
-        "teams": list(found.teams),
-    }
+    return found | {"files": space.read(along) if along else {}}
 
 
 def _read(space: Space, body: _Body) -> dict[str, Any]:

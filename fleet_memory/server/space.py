@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fleet_memory.adapters.remote import Changes, PushRaceLost, RemovedFromTeam
+from fleet_memory.adapters.remote import PushRaceLost, RemovedFromTeam
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, repository_id
@@ -89,7 +89,8 @@ class Space:
         own = {*(of_teams if self._teams() else ()), *self.project_keys(self.project)}
         return own if self.caller.project else {*own, USER_SCOPE.key}
 
-    def changes(self, since: str) -> Changes:
+    def changes(self, since: str) -> dict[str, Any]:
+        """Return what has changed since a cursor, as a device is sent it."""
         # Read before the files, so that a hold which is gone has its outcome among them.
         undecided, after = self._undecided_holds(), self._sequence_of(since)
         query = self._select_visible(files.c.path, files.c.version, files.c.kind)
@@ -161,20 +162,22 @@ class Space:
         # The caller's role may have changed since.
         return self._last_cursor not in (self._cursor(at, token, each) for each in (True, False))
 
-    def _changes(self, rows: Iterable[Any], undecided: list[str], after: int | None) -> Changes:
-        return Changes(
-            self.cursor(),
-            {row.path: row.version for row in rows},
-            after is None,
-            self.rights,
-            self.caller.name,
-            dict.fromkeys(self._teams(), ""),
-            bool(self.caller.project),
-            self.caller.account,
-            self._is_behind(),
-            undecided,
-            self._out_of_reach(after),
-        )
+    def _changes(
+        self, rows: Iterable[Any], undecided: list[str], after: int | None
+    ) -> dict[str, Any]:
+        return {
+            "cursor": self.cursor(),
+            "versions": {row.path: row.version for row in rows},
+            "is_whole": after is None,
+            "rights": self.rights,
+            "account": self.caller.name,
+            "teams": self._teams(),
+            "is_for_one_project": bool(self.caller.project),
+            "account_id": self.caller.account,
+            "is_behind": self._is_behind(),
+            "undecided": undecided,
+            "out_of_reach": self._out_of_reach(after),
+        }
 
     def _out_of_reach(self, after: int | None) -> list[str]:
         """Name what a runner must drop if it has it. A team's memories never change their place."""

@@ -10,7 +10,7 @@ from fleet_memory.configedit.edits import Append
 from fleet_memory.core import clock
 from fleet_memory.core.errors import Attention
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
-from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.core.text import counted, first_few, tokens_in
 from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
 from fleet_memory.recall.session_index import IndexLimits, Pool, arrange_index, hook_limits, pool_of
@@ -52,8 +52,7 @@ class SessionStart:
 
     def attention(self) -> Iterator[Attention]:
         if self.lost:
-            more = len(self.lost) - _NAMES_SHOWN
-            names = ", ".join(self.lost[:_NAMES_SHOWN]) + (f" and {more} more" * (more > 0))
+            names = first_few(self.lost, _NAMES_SHOWN)
             memories = counted(len(self.lost), "memory", "memories")
             message = f"sessions no longer start with {memories} that they had before ({names})."
             yield Attention("no_longer_fits", f"{self.title}: {message} {self.remedy}")

@@ -3,7 +3,6 @@
 Those are the keys to hubs and team servers, the codes of encrypted remotes, and a runner's project.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,8 +51,9 @@ def drop_key(home: Home, url: str) -> None:
     _file(home, url).unlink(missing_ok=True)
 
 
-def release_key(home: Home, url: str, in_use: Collection[str]) -> None:
-    """Drop the keys of a remote that was left, except one that a remote `in_use` goes by."""
+def release_key(store: Store, url: str) -> None:
+    """Drop the keys of a remote that was left, except one that a joined remote goes by."""
+    home, in_use = store.home, [each.url for each in store.remotes.all()]
     keys, server = device_keys(home), split_team_url(url)[0]
     needed = {each if each in keys else split_team_url(each)[0] for each in in_use}
     is_a_server = keys.get(server, "").startswith(SERVER_KEY_PREFIX)

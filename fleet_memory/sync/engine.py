@@ -86,11 +86,10 @@ def leaving(store: Store, remote_id: str) -> Iterator[JoinedRemote | None]:
 
 
 def _drop(store: Store, remote: JoinedRemote) -> None:
-    remotes = store.remotes
-    remotes.drop(remote.id)
+    store.remotes.drop(remote.id)
     if remote.id == PERSONAL:
         device_key.keep_attachment(store.home, "")
-    device_key.release_key(store.home, remote.url, [each.url for each in remotes.all()])
+    device_key.release_key(store, remote.url)
     shutil.rmtree(mirror_folder(store.home, remote.id), ignore_errors=True)
 
 

@@ -79,7 +79,7 @@ def join_checked(
     engine.join(runtime.store, remote_id, url)
     _note_joining(remotes, joined, has_answered=changes is not None)
     if earlier and earlier.url != url and key_for(home, earlier.url).startswith(SERVER_KEY_PREFIX):
-        device_key.release_key(home, earlier.url, [each.url for each in remotes.all()])
+        device_key.release_key(runtime.store, earlier.url)
 
 
 def _refuse_an_attached_home(earlier: JoinedRemote | None, given: Invitation) -> None:

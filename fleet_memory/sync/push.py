@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -204,22 +205,17 @@ class Push:
 
     def _author(self, revision: Revision | None) -> Author:
         author = revision.author if revision else Author()
-        if self._team is None:
-            return author
-        return Author(author.agent, check=author.check, member=author.member or self._team.member)
+        return author.for_a_team(author.member or self._team.member) if self._team else author
 
     def _text(self, here: LocalSyncState, revision: Revision | None) -> MemoryText | None:
         if not (here.record and revision):
             return None
         memory, content = here.record.memory, revision.content
-        shared = {
-            "links": [link for link in content.links if self._may_name(link.target)],
-            "created": max(memory.created, 0),
-            "updated": max(memory.updated, 0),
-            "origin": "" if self._team else memory.origin,
-            **dict.fromkeys(self._store.records.unused_fields(here.id)),
-        }
-        return MemoryText.model_validate(content._asdict() | shared)
+        links = tuple(link for link in content.links if self._may_name(link.target))
+        absent: dict[str, Any] = dict.fromkeys(self._store.records.unused_fields(here.id))
+        content = content._replace(links=links)._replace(**absent)
+        origin = "" if self._team else memory.origin
+        return records.text_of(content, memory.created, memory.updated, origin)
 
     def _survivor(self, here: LocalSyncState) -> str | None:
         survivor = self._store.records.survivor_of(here.id)

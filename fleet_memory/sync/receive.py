@@ -5,7 +5,7 @@ from functools import cached_property
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content
-from fleet_memory.core.memory import Author, Content, Memory
+from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.store.change import Action, Change, Past
 from fleet_memory.store.principal import OWNER
@@ -46,7 +46,7 @@ class Arrival:
             self._scope_ref = self._here.scope_ref
         if self._team:
             by = self._shared.author
-            self._shared.author = Author(by.agent, check=by.check, member=by.member or "a teammate")
+            self._shared.author = by.for_a_team(by.member or "a teammate")
         known = self._here.base(self._shared.lineage[-1:])
         is_comparable = self._here.is_kept and self._shared.state is State.LIVE
         # A file that was edited on the remote by hand is a revision of its own.

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
@@ -49,7 +49,7 @@ _PATH = re.compile(
     r"(?:memories/([0-9a-f]{2})/\1[0-9a-f]{14}|(?:projects|held|guards)/[0-9a-f]{16})\.json"
 )
 _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
-File = TypeVar("File", bound=BaseModel)
+File = TypeVar("File", "SharedMemory", "SharedProject", "SharedHold", "SharedGuard")
 
 
 class DamagedFile(InvalidInput):
@@ -229,22 +229,19 @@ def is_a_path(path: str) -> bool:
 
 
 def parse_memory(path: str, data: bytes | None) -> SharedMemory:
-    shared = _parse(SharedMemory, path, data)
-    _check_id(path, memory_path(shared.id))
+    shared = _parse(SharedMemory, memory_path, path, data)
     _check_labels([*shared.author, shared.text.origin if shared.text else ""])
     return shared
 
 
 def parse_project(path: str, data: bytes | None) -> SharedProject:
-    shared = _parse(SharedProject, path, data)
-    _check_id(path, project_path(shared.id))
+    shared = _parse(SharedProject, project_path, path, data)
     _check_labels([shared.name, *shared.aliases])
     return shared
 
 
 def parse_hold(path: str, data: bytes | None) -> SharedHold:
-    shared = _parse(SharedHold, path, data)
-    _check_id(path, hold_path(shared.id))
+    shared = _parse(SharedHold, hold_path, path, data)
     _check_labels([*shared.author, shared.reason])
     for text in filter(None, (each.text for each in shared.changes)):
         check_content(text.content)
@@ -252,30 +249,27 @@ def parse_hold(path: str, data: bytes | None) -> SharedHold:
 
 
 def parse_guard(path: str, data: bytes | None) -> SharedGuard:
-    shared = _parse(SharedGuard, path, data)
-    _check_id(path, guard_path(shared.id))
+    shared = _parse(SharedGuard, guard_path, path, data)
     _check_labels([shared.member, *shared.patterns])
     return shared
 
 
-def _parse(shape: type[File], path: str, data: bytes | None) -> File:
+def _parse(shape: type[File], path_of: Callable[[str], str], path: str, data: bytes | None) -> File:
     if not is_a_path(path):
         raise InvalidInput("No memory or project has such a path.")
     if data is None:
         raise InvalidInput(f"It is no plain file, or has over {LARGEST_FILE:,} bytes.")
     try:
-        return shape.model_validate_json(data)
+        shared = shape.model_validate_json(data)
     except ValidationError as error:
         where = error.errors()[0]["loc"]  # its message may quote the text
         known = where and where[0] in shape.model_fields
         if known:
             raise InvalidInput(f"Its {where[0]} is missing or wrong.") from None
         raise DamagedFile("It is no JSON object.") from None
-
-
-def _check_id(path: str, expected: str) -> None:
-    if path != expected:
+    if path != path_of(shared.id):
         raise InvalidInput("Its id is not the one in its path.")
+    return shared
 
 
 def _check_labels(labels: list[str]) -> None:

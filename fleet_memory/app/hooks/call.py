@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleet_memory.core.dialect import Dialect, Event, FieldName
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FAILURES, FleetMemoryError
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.permissions import ACCESS_VARIABLE
@@ -18,8 +18,11 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
+from fleet_memory.store.captures import PendingCapture
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
+
+WRITE_TIMEOUT = 2.0
 
 
 class HookCall(NamedTuple):
@@ -133,6 +136,21 @@ class HookCall(NamedTuple):
             return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
         except sqlite3.Error:
             return True
+
+    def settle_captures(self, own: bool, tells: bool) -> str:
+        """Settle this session's pending captures, or everyone's. Return a line for the user."""
+
+        def is_due(pending: PendingCapture) -> bool:
+            return pending.session == self.session or not own
+
+        if not any(map(is_due, self.store.captures.pending().values())):
+            return ""
+        from fleet_memory.capture.learning import settle
+
+        self.store.set_timeout(WRITE_TIMEOUT)
+        with contextlib.suppress(*FAILURES):  # they stay pending, for the worker
+            return settle(self.store, self.env, is_due, tells)
+        return ""
 
 
 class Reply(NamedTuple):

@@ -77,7 +77,7 @@ def turn_end(call: HookCall) -> Reply:
 
     refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
     tells = bool(call.dialect.replies.notice_path)
-    captured = _settle_captures(call, own=True, tells=tells)
+    captured = call.settle_captures(own=True, tells=tells)
     if not tells:
         return Reply()
     return Reply(notice=" ".join(filter(None, (turn_notice(call), captured, refusals))))
@@ -92,7 +92,7 @@ def session_end(call: HookCall) -> Reply:
     if call.session:
         with contextlib.suppress(sqlite3.Error):  # the worker will notice that its process is gone
             call.store.sessions.end(call.session)
-        _settle_captures(call, own=True, tells=False)
+        call.settle_captures(own=True, tells=False)
     return Reply()
 
 
@@ -141,17 +141,9 @@ def _closing(call: HookCall, source: str) -> str:
     return closing_lines(call.store, principal, call.launch, is_new)
 
 
-def _settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
-    if not call.store.captures.pending():
-        return ""
-    from fleet_memory.app.hooks.prompts import settle_captures
-
-    return settle_captures(call, own, tells)
-
-
 def _captured_notice(call: HookCall) -> str:
     """Settle what unfinished turns have left, which this session may need, and tell of it."""
-    _settle_captures(call, own=False, tells=False)
+    call.settle_captures(own=False, tells=False)
     untold = call.store.activity(UNTOLD)
     ids = [id_ for event in untold.unannounced() for id_ in event.memory_ids]
     view = View(call.store, call.principal)

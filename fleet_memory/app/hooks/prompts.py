@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.app.hooks.call import WRITE_TIMEOUT, HookCall, Reply
 from fleet_memory.capture.intents import intents_in, takeover_in
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FAILURES, SecretFound, describe
@@ -30,7 +30,6 @@ _CORRECTED = (
     "The user is correcting you. If that will hold in later sessions, save it now with memory_save."
 )
 _NOT_NOTED = "fleet-memory could not note your words, so only the agent can save them."
-_WRITE_TIMEOUT = 2.0
 _LONGEST_PROMPT = 200_000
 
 
@@ -43,7 +42,7 @@ def prompt_submit(call: HookCall) -> Reply:
 
         return Reply(answer=answer_command(call, prompt.split()[1:]))
     # The last turn may have been interrupted.
-    notice = settle_captures(call, own=True, tells=bool(call.dialect.replies.notice_path))
+    notice = call.settle_captures(own=True, tells=bool(call.dialect.replies.notice_path))
     activity.record(ActivityKind.TURN)
     if call.session and "<private" in prompt.lower():
         _note_private(call, prompt)
@@ -58,27 +57,11 @@ def prompt_submit(call: HookCall) -> Reply:
     return Reply("\n".join(filter(None, (brief, news, pack, nudge.context))), notice)
 
 
-def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
-    """Settle this session's pending captures, or else everyone's. Return a line for the user."""
-
-    def is_due(pending: PendingCapture) -> bool:
-        return pending.session == call.session or not own
-
-    if not any(map(is_due, call.store.captures.pending().values())):
-        return ""
-    from fleet_memory.capture.learning import settle
-
-    call.store.set_timeout(_WRITE_TIMEOUT)
-    with contextlib.suppress(*FAILURES):  # they stay pending, for the worker
-        return settle(call.store, call.env, is_due, tells)
-    return ""
-
-
 def _note_private(call: HookCall, prompt: str) -> None:
     """Have the prompt's private parts known at once, since the agent may save in this turn."""
     from fleet_memory.policy.survey import Survey
 
-    call.store.set_timeout(_WRITE_TIMEOUT)
+    call.store.set_timeout(WRITE_TIMEOUT)
     with contextlib.suppress(*FAILURES):  # the transcript has them too
         call.store.archive(create=True)
         survey = Survey(call.store)
@@ -106,7 +89,7 @@ def _brief(call: HookCall, prompt: str) -> str:
         agent = takeover.agent
     from fleet_memory.capture.brief import brief_of, give_brief
 
-    store.set_timeout(_WRITE_TIMEOUT)
+    store.set_timeout(WRITE_TIMEOUT)
     tokens = min(store.settings().handoff_tokens, call.text_cap // 5)
     with contextlib.suppress(*FAILURES):  # the agent can still ask, and is then told why not
         brief = brief_of(store, call.principal, wanted, tokens, agent, is_in_a_hook=True)
@@ -123,7 +106,7 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
     if not intents or View(call.store, principal).is_excluded:
         return Reply()
     if call.session and call.is_attended:
-        call.store.set_timeout(_WRITE_TIMEOUT)
+        call.store.set_timeout(WRITE_TIMEOUT)
         try:
             survey = _survey(call, prompt)
             if survey and survey.cutoff(call.session):
@@ -141,13 +124,13 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
 
 def _survey(call: HookCall, prompt: str) -> Survey | None:
     """Return the survey of the session with this prompt, or None if the archive is damaged."""
-    from fleet_memory.adapters.transcripts import HOOK_BYTES, Said
+    from fleet_memory.adapters.transcripts import Said
     from fleet_memory.capture.replay import Replay
     from fleet_memory.capture.surveying import Surveyor
     from fleet_memory.store.surveys import Progress
 
     with contextlib.suppress(*FAILURES):
-        survey = Replay(call.store, call.session_record, HOOK_BYTES).survey
+        survey = Replay(call.store, call.session_record).survey
         surveyor = Surveyor(call.store, survey, call.session, Progress(folder=call.folder))
         surveyor.take([Said("user", storable(prompt[:_LONGEST_PROMPT]))], 0)
         return survey

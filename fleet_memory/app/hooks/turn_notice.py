@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.records import ActivityKind
-from fleet_memory.core.text import printable, shorten
+from fleet_memory.core.text import first_few, printable, shorten
 from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
 
@@ -27,12 +27,11 @@ def _closing(call: HookCall) -> str:
         return ""
     if activity.latest(ActivityKind.CLOSED) or View(store, call.principal).is_excluded:
         return ""
-    from fleet_memory.adapters.transcripts import HOOK_BYTES
     from fleet_memory.capture.replay import Replay
     from fleet_memory.policy.survey import CLOSED
 
     with contextlib.suppress(*FAILURES):  # the next turn's end tries again
-        is_closed = Replay(store, call.session_record, HOOK_BYTES).survey.cutoff(call.session)
+        is_closed = Replay(store, call.session_record).survey.cutoff(call.session)
         if is_closed and call.is_first_to_answer("closed"):
             activity.record(ActivityKind.CLOSED, [call.session])
             return f"fleet-memory: {CLOSED} A new session is open again."
@@ -71,5 +70,5 @@ def _ids(events: Iterable[ActivityEvent], kind: ActivityKind) -> list[str]:
 
 
 def _quote_names(names: Sequence[str]) -> str:
-    shown = ", ".join(f'"{printable(shorten(n, _NAME_CHARACTERS))}"' for n in names[:_NAMES_SHOWN])
-    return shown + (f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else "")
+    quoted = [f'"{printable(shorten(name, _NAME_CHARACTERS))}"' for name in names]
+    return first_few(quoted, _NAMES_SHOWN)

@@ -5,9 +5,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from fleet_memory.app.serving import console_path, grants_of
+from fleet_memory.app.serving import console_path
 from fleet_memory.policy.grants import SecretUse
-from fleet_memory.runtime import Runtime
 from fleet_memory.web.console.pages import page_at
 from fleet_memory.web.console.templates import HEADERS, html_response
 from fleet_memory.web.owner import FORM_TOKEN, OwnerSession, set_cookie
@@ -25,7 +24,7 @@ def routes(site: Site) -> list[Route]:
         code = "" if request.method == "HEAD" else given.get("code", "").strip()
         secret, then = None, given.get("then", "").removesuffix("?")
         if code:
-            secret = await site.with_runtime(lambda runtime: grants_of(runtime).start_session(code))
+            secret = await site.with_grants(lambda grants: grants.start_session(code))
         if not (secret or request.scope["owner"]):
             return page("That code is wrong, used or expired.", 403, then) if code else page()
         path = await site.with_runtime(console_path)
@@ -38,13 +37,9 @@ def routes(site: Site) -> list[Route]:
         session, given = request.scope["owner"], QueryParams(await request.body())
         if not (session and session.matches_form_token(given.get(FORM_TOKEN, ""))):
             return page(status=403 if session else 401)
-
-        def end(runtime: Runtime) -> None:
-            grants_of(runtime).spend(session.secret, SecretUse.SESSION)
-            if "everywhere" in given:
-                grants_of(runtime).end_sessions()
-
-        await site.with_runtime(end)
+        await site.with_grants(lambda grants: grants.spend(session.secret, SecretUse.SESSION))
+        if "everywhere" in given:
+            await site.with_grants(lambda grants: grants.end_sessions())
         response = RedirectResponse("/sign-in", 303, HEADERS)
         set_cookie(site, response, None, await site.with_runtime(console_path))
         return response
