@@ -5,6 +5,7 @@ import contextlib
 from fleet_memory.app.projects import find_project
 from fleet_memory.core.errors import Attention, InvalidInput, Outdated
 from fleet_memory.core.memory import Link, Scope, ScopeRef
+from fleet_memory.core.paging import batched
 from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
@@ -41,10 +42,9 @@ class ProjectMove:
         same = (i.memory for i in planned if i.memory and i.status is ItemStatus.UNCHANGED)
         namesakes = ((each, self._store.records.named(each.name, self._new)) for each in same)
         twins = {memory.id: twin.memory.id for memory, twin in namesakes if twin}
-        for start in range(0, len(ids), _BATCH):
+        for batch in batched(ids, _BATCH):
             with self._store.writing() as writer:
-                batch = map(self._store.records.get, ids[start : start + _BATCH])
-                for record in filter(None, batch):
+                for record in filter(None, map(self._store.records.get, batch)):
                     items.append(item := self._judge(record))
                     if item.status is ItemStatus.NEW:
                         memory = record.memory

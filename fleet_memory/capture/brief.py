@@ -68,7 +68,7 @@ def brief_of(
     )
     sections = [each for each in _sections(past, chain, agents) if each.items]
     text = _lay_out(heading, sections, tokens - tokens_in(OPEN + CLOSE) - 1)
-    return Brief(text, about, [taint for work in chain for taint in past.taints(work)])
+    return Brief(text, about, [t for work in chain for t in store.taints_of(work.conversation)])
 
 
 def give_brief(store: Store, principal: Principal, brief: Brief, takes_over: bool = True) -> str:

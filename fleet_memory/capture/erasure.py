@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from fleet_memory.capture.transcript_tail import mark_turns_as_seen
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.records import KEPT, ProposalKind, Record, State
+from fleet_memory.core.records import ProposalKind, Record, State
 from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 
@@ -56,9 +55,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
         doomed = [*derived_from(store, ids), *(saved_in(store, ids) if saved_too else ())]
         memories = list({record.memory.id: record for record in doomed}.values())
         for record in memories:
-            memory = record.memory
-            for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
+            writer.purge(record)
         derived = set(store.derivations.built_from(ids))
         kinds = (ProposalKind.HELD, ProposalKind.CORRECTION)
         for held in [each for kind in kinds for each in writer.proposals.all(kind)]:

@@ -130,10 +130,6 @@ class PastWork:
         entries = [entry for entry in entries if entry.text not in (HIDDEN, ERASED)]
         return Work(conversation, candidate.updated, entries, steps, continues, mask)
 
-    def taints(self, work: Work) -> list[Taint]:
-        about = work.conversation
-        return [*self._log.readings_of(about), *self._store.sessions.taints([about.id])]
-
     def may_quote(self, text: str, at: float) -> bool:
         """Return whether a text from outside the messages tells of nothing purged or hidden."""
         entry = ConversationEntry(0, "assistant", at, text)
@@ -211,7 +207,9 @@ def recent_work_lines(store: Store, principal: Principal) -> str:
     for work in works:
         about = work.conversation
         # An answer may repeat what it read from outside, which would taint every new session.
-        may_quote = about.is_witnessed and not _is_tainted(past.taints(work), settings, checkout)
+        may_quote = about.is_witnessed and not _is_tainted(
+            store.taints_of(about), settings, checkout
+        )
         start = f"- {about.agent}, {clock.age(work.updated)} (id {about.id}). Asked: "
         answer = work.entries[-1].text if may_quote else ""
         end = f"Answered: {answer}" if answer else "Answered."

@@ -217,15 +217,8 @@ def _undo_change(path: Path, before: bytes, record: UndoRecord) -> FileChange:
 
 def _write(change: FileChange) -> bool:
     """Write a change to disk. Return False if someone else changed the file since it was read."""
-    if not change.is_needed:
-        return True
-    if files.read_if_present(change.path) != change.before:
-        return False
-    if change.after is None:
-        files.remove(change.path)
-    else:
-        files.write_atomically(change.path, change.after)
-    return True
+    path, before, after = change.path, change.before, change.after
+    return not change.is_needed or files.replace_if_unchanged(path, before, after)
 
 
 @contextlib.contextmanager

@@ -29,3 +29,7 @@ def paged(items: Sequence[T], number: int, size: int = PAGE) -> Paged[T]:
     number = page_within(number, len(items), size)
     end = number * size
     return Paged(items[end - size : end], number, end < len(items), len(items), size)
+
+
+def batched(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -126,6 +126,17 @@ def remove(path: Path) -> None:
         sync_path(path.parent)
 
 
+def replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) -> bool:
+    """Write a file, or with None remove it. Return False if it no longer holds `before`."""
+    if read_if_present(path) != before:
+        return False
+    if after is None:
+        remove(path)
+    else:
+        write_atomically(path, after)
+    return True
+
+
 def read_limited(path: Path, limit: int) -> bytes:
     """Return a file's bytes. Raise InvalidInput if it is not regular or exceeds `limit`."""
     with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:

@@ -7,7 +7,7 @@ from math import inf
 from typing import NamedTuple
 
 from fleet_memory.core import words
-from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry, Taint
+from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry
 from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import shorten, storable
@@ -67,7 +67,7 @@ class History:
         counts, chosen = Counter(n for _, n in by_depth[:matches]), list[Passage]()
         for n, count in counts.items():
             whole = known[turns[n][0].key]
-            taints, titled = self.taints(whole), self._with_safe_title(whole)
+            taints, titled = self._store.taints_of(whole), self._with_safe_title(whole)
             best = turns[n][:count]
             chosen += (each._replace(taints=taints, conversation=titled) for each in best)
         return chosen
@@ -113,11 +113,6 @@ class History:
         """Return the page that ends with the turn that was under way at `moment`."""
         end = self._conversations.position_after(conversation.id, moment)
         return self.read(conversation, end, characters)
-
-    def taints(self, conversation: Conversation) -> list[Taint]:
-        """Return the outside content that a conversation read, which taints its readers too."""
-        readings = self._conversations.readings_of(conversation)
-        return [*readings, *self._store.sessions.taints([conversation.id])]
 
     def _redact(self, id_: str, entries: list[ConversationEntry]) -> list[ConversationEntry]:
         return self._hidden.redact(self._conversations, id_, entries)

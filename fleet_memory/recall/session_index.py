@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.memory import ScopeRef, Subagent
+from fleet_memory.core.paging import batched
 from fleet_memory.core.records import ActivityKind, Record
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.policy.view import View
@@ -137,8 +138,7 @@ def pool_of(
     numbers = sorted(sorted(ranks, reverse=True), key=ranks.__getitem__)
 
     def read() -> Iterator[Candidate]:
-        for start in range(0, len(numbers), _BATCH):
-            batch = numbers[start : start + _BATCH]
+        for batch in batched(numbers, _BATCH):
             records = {r.number: r for r in store.verified(store.records.all_numbered(batch))}
             for record in filter(None, map(records.get, batch)):
                 if viewer.is_offered(memory := record.memory):  # as its file says now

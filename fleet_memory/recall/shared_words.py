@@ -37,7 +37,7 @@ class SharedWords:
 
     def __init__(self, view: View, terms: Sequence[str], scope_refs: Sequence[ScopeRef]) -> None:
         store = view.store
-        self.unavailable = store.records.unavailable(view.principal.names, unasked=True)
+        self.unavailable = store.records.unavailable(view.principal.names)
         self.store_size = count = max(store.records.count(scope_refs, most=_COUNTED), 1)
         self._anywhere: dict[int, dict[str, float]] = defaultdict(dict)
         self._in_heading: dict[int, float] = defaultdict(float)

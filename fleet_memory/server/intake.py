@@ -9,6 +9,7 @@ from fleet_memory.adapters.remote import Pushed, PushRaceLost
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, team_id
+from fleet_memory.core.paging import batched
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.server.accounts import advance, audit_row
@@ -57,7 +58,7 @@ class _Intake:
     def run(self) -> Pushed:
         about = (files.c.path, files.c.place, files.c.state, files.c.creator, files.c.version)
         paths = [path for path in self._given if path.isascii() and path.isprintable()]
-        for batch in _batches(paths):
+        for batch in batched(paths, _BATCH):
             query = sa.select(*about).where(self._in_space, files.c.path.in_(batch))
             self._earlier |= {row.path: row for row in self._db.execute(query)}
         # Projects go first, since a new one opens its scope to the memories that follow.
@@ -227,7 +228,7 @@ class _Intake:
         if space.sequence % _PRUNED_EVERY == 0:
             is_old = cursors.c.sequence < space.sequence - _KEPT_CURSORS
             db.execute(cursors.delete().where(cursors.c.space == space.id, is_old))
-        for batch in _batches([path for path in self._taken if path in self._earlier]):
+        for batch in batched([path for path in self._taken if path in self._earlier], _BATCH):
             db.execute(files.delete().where(self._in_space, files.c.path.in_(batch)))
         db.execute(files.insert(), [self._row(path, file) for path, file in self._taken.items()])
 
@@ -240,7 +241,3 @@ class _Intake:
 
 def _version(text: str) -> str:
     return text and records.blob_id(text.encode())
-
-
-def _batches(paths: list[str]) -> list[list[str]]:
-    return [paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH)]

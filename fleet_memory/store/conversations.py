@@ -157,27 +157,8 @@ class Conversations(Repository):
         return self._where("touched < ?", (moment,))
 
     def latest(self, query: ConversationQuery, limit: int, skip: int = 0) -> list[Conversation]:
-        condition, values = sql_condition(query, "updated")
+        condition, values = _sql_condition(query, "updated")
         return self._where(f"{condition} ORDER BY updated DESC LIMIT ?, ?", [*values, skip, limit])
-
-    def search(
-        self,
-        query: ConversationQuery,
-        terms: Sequence[str],
-        most: int,
-        deadline: float | None = None,
-    ) -> list[tuple[str, ConversationEntry]]:
-        """Return the entries that best match these words, each with its conversation's id."""
-        condition, values = sql_condition(query, "at")
-        sql = (
-            "SELECT conversation, position, role, at, entries.text FROM entries_words "
-            "CROSS JOIN entries ON number = entries_words.rowid "
-            "CROSS JOIN conversations ON id = conversation "
-            f"WHERE entries_words MATCH ? AND {condition} ORDER BY bm25(entries_words) LIMIT ?"
-        )
-        with until(self._db.connection, deadline):
-            rows = self._db.execute(sql, [words.match_any(terms), *values, most]) if terms else ()
-            return [(id_, ConversationEntry(*entry)) for id_, *entry in rows]
 
     def mark_summarised(self, conversation: Conversation) -> None:
         query = "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?"
@@ -225,7 +206,7 @@ class Conversations(Repository):
         return found
 
 
-def sql_condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
+def _sql_condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
     tests: dict[str, Sequence[object]] = {}
     tests[f"{time_column} BETWEEN ? AND ?"] = (query.since, query.until)
     if query.projects is not None:
@@ -248,12 +229,12 @@ _MOST_POSTINGS = 3_000
 class ConversationSearch:
     def __init__(self, archive: Database, query: ConversationQuery) -> None:
         self._db, self._query = archive, query
-        self._condition, self._values = sql_condition(query, "at")
+        self._condition, self._values = _sql_condition(query, "at")
 
     def spans(self) -> dict[str, tuple[float, float]]:
         """Return when each conversation began and was last active."""
         at_any_time = self._query._replace(since=0, until=float("inf"))
-        condition, values = sql_condition(at_any_time, "updated")
+        condition, values = _sql_condition(at_any_time, "updated")
         query = f"SELECT id, started, updated FROM conversations WHERE {condition} "
         query += "AND updated >= ? AND started <= ?"
         rows = self._db.execute(query, (*values, self._query.since, self._query.until))
@@ -263,7 +244,7 @@ class ConversationSearch:
         query = "SELECT number FROM entries WHERE role != 'tool' ORDER BY number DESC LIMIT 1"
         return int(self._db.one(query) or 0)
 
-    def matches(self, terms: Sequence[str], most: int, deadline: float) -> dict[int, float]:
+    def matches(self, terms: Sequence[str], most: int, deadline: float | None) -> dict[int, float]:
         """Return the best messages' BM25 scores by number. Raise TimeoutError at `deadline`."""
         query = (
             "SELECT number, -bm25(entries_words) AS score FROM entries_words "

@@ -129,6 +129,15 @@ def immediate(connection: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def rolled_back(connection: sqlite3.Connection, begin: str) -> Iterator[None]:
+    connection.execute(begin)
+    try:
+        yield
+    finally:
+        connection.rollback()
+
+
+@contextlib.contextmanager
 def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[None]:
     """Abort queries in this block with TimeoutError after `deadline`, a `time.monotonic()`."""
     if deadline is not None:
@@ -211,23 +220,13 @@ class Database:
         if self.after_commit:
             self.after_commit()
 
-    @contextlib.contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> contextlib.AbstractContextManager[None]:
         """Run the block in a read transaction: a consistent view that blocks no writer."""
-        self.execute("BEGIN")
-        try:
-            yield
-        finally:
-            self.connection.rollback()
+        return rolled_back(self.connection, "BEGIN")
 
-    @contextlib.contextmanager
-    def dry_run(self) -> Iterator[None]:
+    def dry_run(self) -> contextlib.AbstractContextManager[None]:
         """Run the block in a write transaction that is always rolled back."""
-        self.execute("BEGIN IMMEDIATE")
-        try:
-            yield
-        finally:
-            self.connection.rollback()
+        return rolled_back(self.connection, "BEGIN IMMEDIATE")
 
     @contextlib.contextmanager
     def best_effort(self) -> Iterator[None]:

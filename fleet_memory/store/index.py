@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fleet_memory.core import words
 from fleet_memory.core.errors import cannot_write, error_name, is_busy, tolerating
@@ -154,7 +154,7 @@ class Index:
         keys = [scope_ref.key for scope_ref in scope_refs]
         query = "SELECT number, pattern FROM triggers CROSS JOIN entries USING (number) "
         query += f"WHERE place IN ({database.marks(keys)})"
-        return self.use(lambda connection: connection.execute(query, keys).fetchall())
+        return self.rows(query, keys)
 
     def erase_deleted(self) -> bool:
         """Erase deleted words from the index file, and return whether that succeeded.
@@ -170,6 +170,9 @@ class Index:
             return database.empty_wal(connection)
 
         return self.use(erase)
+
+    def rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        return self.use(lambda connection: connection.execute(query, values).fetchall())
 
     def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Return `work(connection)`, retrying on a new index if this is damaged or outdated."""

@@ -52,10 +52,6 @@ class IndexEntries(Repository):
             query = "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
             self._db.execute(query, (memory_id, folder, *entry))
 
-    def reassign(self, old_id: str, new_id: str) -> None:
-        query = "UPDATE OR REPLACE index_entries SET memory_id = ? WHERE memory_id = ?"
-        self._db.execute(query, (new_id, old_id))
-
     def follow(self, before: Memory, after: Memory) -> None:
         """Drop the memory's stored index lines if they may repeat what this change corrected."""
         query = "SELECT DISTINCT line FROM index_entries WHERE memory_id = ? AND line != ''"
@@ -64,9 +60,6 @@ class IndexEntries(Repository):
             old, new = (_words(f"{each.description} {each.body}") for each in (before, after))
             if (old - new) & _words(line) or len(old - new) > len(old) / 2:
                 self._db.execute(drop, (digest(line), after.id, line))
-
-    def erase(self, memory_id: str) -> None:
-        self._db.execute("DELETE FROM index_entries WHERE memory_id = ?", (memory_id,))
 
     def _select(self, condition: str, value: str) -> dict[str, IndexEntry]:
         rows = self._db.execute(f"SELECT * FROM index_entries WHERE {condition}", (value,))

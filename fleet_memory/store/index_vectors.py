@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.records import Filters, Record
@@ -45,17 +45,17 @@ class Vectors:
                 query = "UPDATE progress SET model = ?, generation = ?"
                 connection.execute(query, (model, new_id()))
 
-        if self._rows("SELECT model FROM progress") != [(model,)]:
+        if self._index.rows("SELECT model FROM progress") != [(model,)]:
             self._index.use(switch)
         return self.generation()
 
     def generation(self) -> str:
-        return str(self._rows("SELECT generation FROM progress")[0][0])
+        return str(self._index.rows("SELECT generation FROM progress")[0][0])
 
     def unembedded(self, model: str) -> int:
-        is_current = self._rows("SELECT model FROM progress") == [(model,)]
+        is_current = self._index.rows("SELECT model FROM progress") == [(model,)]
         condition = "NOT embedded" if is_current else "place != ''"
-        return int(self._rows(f"SELECT count(*) FROM entries WHERE {condition}")[0][0])
+        return int(self._index.rows(f"SELECT count(*) FROM entries WHERE {condition}")[0][0])
 
     def changed_since(self, head: int) -> list[VectorEntry]:
         query = "SELECT number, head, place FROM entries WHERE head > ? ORDER BY head LIMIT ?"
@@ -89,18 +89,15 @@ class Vectors:
         query += "WHERE number = ? AND position IN (0, ?) ORDER BY position"
 
         def read(connection: sqlite3.Connection) -> list[list[StoredChunk]]:
-            connection.execute("BEGIN")  # one read lock for all of them
-            try:
+            with database.rolled_back(connection, "BEGIN"):  # one read lock for all of them
                 return [list(map(StoredChunk._make, connection.execute(query, w))) for w in wanted]
-            finally:
-                connection.rollback()
 
         return self._index.use(read)
 
     def passing(self, filters: Filters) -> list[int] | None:
         if not filters.narrows:
             return None
-        return [n for (n,) in self._rows(f"SELECT number FROM entries WHERE {FILTER_SQL}", filters)]
-
-    def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
-        return self._index.use(lambda connection: connection.execute(query, values).fetchall())
+        return [
+            n
+            for (n,) in self._index.rows(f"SELECT number FROM entries WHERE {FILTER_SQL}", filters)
+        ]

@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 from fleet_memory.store.database import Repository
-from fleet_memory.store.index_entries import IndexEntries
 
 SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
 """Matches the suffix in a file section's key. It is a hash, so no heading text is stored."""
@@ -45,11 +44,6 @@ class Ledger(Repository):
         with self.transaction():
             query = "DELETE FROM ledger WHERE key = ? AND memory_id = ?"
             self._db.execute(query, transfer_base[:2])
-
-    def reassign(self, old_id: str, new_id: str) -> None:
-        query = "UPDATE OR REPLACE ledger SET memory_id = ? WHERE memory_id = ?"
-        self._db.execute(query, (new_id, old_id))
-        IndexEntries(self._db).reassign(old_id, new_id)
 
     def _select(self, column: str, value: str) -> list[TransferBase]:
         rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))

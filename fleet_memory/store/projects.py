@@ -103,12 +103,16 @@ class Projects(Repository):
 
         An exclusion covers all folders, repositories and submodules inside it.
         """
-        excluded = set(self._db.column("SELECT id FROM projects WHERE excluded"))
+        excluded = self.excluded_ids()
         if not (excluded and checkout):
             return False
         folders = () if checkout.named_remote else {checkout.root, checkout.worktree}
         around = (id_ for folder in folders for id_ in self._enclosing_projects(folder))
         return not excluded.isdisjoint([*self.own(checkout), *around])
+
+    def excluded_ids(self) -> set[str]:
+        """Return the ids of the excluded projects, and of those inside one."""
+        return set(self._db.column("SELECT id FROM projects WHERE excluded"))
 
     def excludes_folder(self, folder: str) -> bool:
         return bool(self._excluded()) and self.is_excluded(find_checkout(Path(folder)))

@@ -54,12 +54,8 @@ def _reapply_deletions(store: Tables) -> None:
             query = f"SELECT id FROM memories WHERE id IN (SELECT memory_id FROM {table})"
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:
-                    writer.apply(_owners_change(action, record))
+                    writer.apply_as_owner(action, record.memory)
         store.db.put(meta.BEHIND, None)
-
-
-def _owners_change(action: Action, record: Record) -> Change:
-    return Change(action, OWNER, record.memory.scope_ref, record.memory.content, record.memory.id)
 
 
 def _flag_files_with_new_properties(store: Tables) -> None:
@@ -209,7 +205,7 @@ class _Reconciler:
             if len(self._vanished) >= MANY_VANISHED:
                 self._mark(record, State.MISSING)
             else:
-                self._writer.apply(_owners_change(Action.FORGET, record))
+                self._writer.apply_as_owner(Action.FORGET, record.memory)
 
     def _mark(self, record: Record, state: State) -> None:
         file = FileState(record.path, record.file_hash, "")

@@ -100,14 +100,11 @@ class Records(Repository):
         viewer = _as_json(names)
         return sum(self._db.one(query, (viewer, State.LIVE, each.key, most)) for each in scope_refs)
 
-    def unavailable(self, names: Names, unasked: bool = False) -> set[int]:
-        """The numbers of the memories that are indexed, but withheld or hidden from this agent.
-
-        With `unasked`, also those that it gets only by asking.
-        """
+    def unavailable(self, names: Names) -> set[int]:
+        """The numbers of the memories that are indexed, but withheld or not offered to `names`."""
         unusual = "(m.state IN ('withheld', 'missing') OR m.agents != '[]')"
         query = "SELECT number FROM memories m INDEXED BY memories_unusual "
-        query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED if unasked else _VISIBLE})"
+        query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED})"
         return set(self._db.column(query, (_as_json(names), State.LIVE)))
 
     def subagents(self) -> list[tuple[ScopeRef, str]]:

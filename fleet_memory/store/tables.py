@@ -31,6 +31,7 @@ from fleet_memory.store.teams import Teams
 from fleet_memory.store.tombstones import Tombstones
 
 if TYPE_CHECKING:
+    from fleet_memory.core.archive_records import Conversation, Taint
     from fleet_memory.store.archive import Archive
     from fleet_memory.store.remotes import Remotes
     from fleet_memory.store.sync_bases import SyncBases
@@ -136,6 +137,11 @@ class Tables:
             opened = Archive(path, self.timeout)
             self._archive = (inode_of(self.home.archive), opened)
         return self._archive[1]
+
+    def taints_of(self, conversation: Conversation) -> list[Taint]:
+        """Return the outside content that a conversation read, which taints its readers too."""
+        readings = self.archive().conversations.readings_of(conversation)
+        return [*readings, *self.sessions.taints([conversation.id])]
 
     def is_fresh(self, record: Record) -> bool:
         """Whether the memory's file still says what the database does."""

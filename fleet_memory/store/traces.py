@@ -73,7 +73,8 @@ def trace_with_turns(store: Tables, memory_id: str) -> Trace:
     with tolerating(is_damage):
         rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
-        found = store.archive().conversations.search(ConversationQuery(), terms, _MOST_CANDIDATES)
+        log = store.archive().search(ConversationQuery())
+        found = log.messages(log.matches(terms, _MOST_CANDIDATES, None)).values()
         turns = [(id_, entry.position) for id_, entry in found if rewordings.matches_entry(entry)]
         return trace._replace(turns=turns)
     return trace

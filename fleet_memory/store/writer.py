@@ -10,10 +10,10 @@ from fleet_memory.core import clock, fields
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import check_content, refuse_new_waivers, refuse_secret
-from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef
+from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Author, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary, with_current_description
-from fleet_memory.core.records import ProposalKind, Record, State
+from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.core.secrets import MASK
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
@@ -113,10 +113,29 @@ class Writer:
             self.proposals.drop_corrections(content, memory.scope_ref)
         return memory
 
+    def apply_as_owner(
+        self,
+        action: Action,
+        memory: Memory,
+        content: Content | None = None,
+        author: Author | None = None,
+    ) -> Memory:
+        """Change a memory in the owner's name, in its scope. Without `content`, it keeps that."""
+        content = content or memory.content
+        return self.apply(
+            Change(action, OWNER, memory.scope_ref, content, memory.id, author=author)
+        )
+
+    def purge(self, record: Record) -> None:
+        """Purge a memory. One that is kept is forgotten first, which leaves its tombstones."""
+        if record.state in KEPT:
+            self.apply_as_owner(Action.FORGET, record.memory)
+        self.apply_as_owner(Action.PURGE, record.memory)
+
     def absorb(self, old: Memory, survivor: Memory) -> None:
         """Trash a memory that another now stands for. Links to it lead to the survivor."""
         if (record := self._store.records.get(old.id)) and self._store.is_fresh(record):
-            self.apply(Change(Action.ABSORB, OWNER, old.scope_ref, old.content, old.id))
+            self.apply_as_owner(Action.ABSORB, old)
             self._store.records.record_merge(old.id, survivor.id, survivor.revision)
             self.guards.move(old.id, survivor.id)
 
@@ -133,9 +152,8 @@ class Writer:
 
     def hand_over(self, old_id: str, new_id: str) -> None:
         """Give a memory the use, the guard and the imported notes of one that it stands for."""
-        self._store.ledger.reassign(old_id, new_id)
         self.guards.move(old_id, new_id)
-        for table in ("usage", "confirmations"):
+        for table in ("ledger", "index_entries", "usage", "confirmations"):
             query = f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?"
             self._db.execute(query, (new_id, old_id))
 
@@ -276,11 +294,10 @@ class Writer:
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.scope_ref, _ERASED, twin))
         if action in ERASING:
-            for table in ("resolutions", "sightings", "confirmations"):
+            for table in ("resolutions", "sightings", "confirmations", "index_entries"):
                 self._db.execute(f"DELETE FROM {table} WHERE memory_id = ?", (memory.id,))
             self._store.records.overwrite(_ERASED, "memory_id", memory.id)
             self._store.import_results.erase(memory.id)
-            self._store.index_entries.erase(memory.id)
             self._db.put(meta.PURGE_PENDING, memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]

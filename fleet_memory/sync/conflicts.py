@@ -114,7 +114,7 @@ def resolve_sync_conflict(
         content = merge_fields(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_absent(content, memory.content)
         if not content.says_the_same(theirs.content):
-            result = local_state.apply_here(writer, Action.SYNC, theirs, content, author)
+            result = writer.apply_as_owner(Action.SYNC, theirs, content, author)
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
             _save_beside(store, writer, result, beside)
@@ -186,7 +186,7 @@ def revert_resolution(store: Store, name: str) -> Memory:
         latest, memory = named[0], named[0].memory
         if not latest.can_be_reverted:
             raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
-        local_state.apply_here(writer, Action.RESOLVE, memory, latest.ours)
+        writer.apply_as_owner(Action.RESOLVE, memory, latest.ours)
         return _save_beside(store, writer, memory, latest.theirs)
 
 

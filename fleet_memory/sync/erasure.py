@@ -11,7 +11,7 @@ from fleet_memory.store import meta
 from fleet_memory.store.change import Action
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED
-from fleet_memory.sync.local_state import LocalSyncState, apply_here
+from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.proposing import erase_here, proposed_id
 from fleet_memory.sync.records import hidden_name, memory_path
 
@@ -40,9 +40,9 @@ def forget_copies(
                 is_a_copy = is_a_copy and not store.sync_bases.get(memory.id)
                 # With a tombstone here already, it was deliberately saved again.
                 if is_a_copy and not store.tombstones.owner_of_text(memory.content, [scope_ref]):
-                    apply_here(writer, Action.FORGET, memory)
+                    writer.apply_as_owner(Action.FORGET, memory)
                     if hashes[memory.content.text_hash] is State.PURGED:
-                        apply_here(writer, Action.PURGE, memory)
+                        writer.apply_as_owner(Action.PURGE, memory)
 
 
 def purge_copies(store: Store) -> None:
@@ -55,12 +55,12 @@ def purge_copies(store: Store) -> None:
         for memory in (each.memory for each in originals if each):
             # This purge is sent, for the user's devices that are not in the team.
             if LocalSyncState(store, memory.id).state is not State.PURGED:
-                apply_here(writer, Action.PURGE, memory)
+                writer.apply_as_owner(Action.PURGE, memory)
         for memory in (each.memory for each in store.records.ranked(None, state=State.TRASHED)):
             here = LocalSyncState(store, memory.id)
             action = _erasure_of(store, memory) if here.agreed and not here.has_unsent else None
             if action and here.agreed:
-                apply_here(writer, action, memory, author=memory.author)
+                writer.apply_as_owner(action, memory, author=memory.author)
                 bases.put(here.agreed._replace(head=store.records.head_of(memory.id)))
         store.put(meta.PURGES_FOLLOWED, count)
 

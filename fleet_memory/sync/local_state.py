@@ -4,14 +4,12 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Author, Content, Memory, ScopeRef
+from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import KEPT, Revision, State
-from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import OWNER
+from fleet_memory.store.change import Action
 from fleet_memory.store.remotes import remote_of
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_tables import ArrivalRow
-from fleet_memory.store.writer import Writer
 from fleet_memory.sync.records import SharedMemory
 
 
@@ -86,18 +84,6 @@ class LocalSyncState:
         if self.tip and self.tip.id in lineage:
             return True
         return not self.has_unsent and self.lineage[-1] in lineage
-
-
-def apply_here(
-    writer: Writer,
-    action: Action,
-    memory: Memory,
-    content: Content | None = None,
-    author: Author | None = None,
-) -> Memory:
-    """Change a memory in the owner's name, within its scope. Without `content`, it keeps that."""
-    content = content or memory.content
-    return writer.apply(Change(action, OWNER, memory.scope_ref, content, memory.id, author=author))
 
 
 class PendingArrival(NamedTuple):

@@ -14,7 +14,7 @@ from fleet_memory.store.teams import Team
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.accounts import forget_owners
 from fleet_memory.sync.holds import Holds
-from fleet_memory.sync.local_state import LocalSyncState, apply_here
+from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.names import free_name
 from fleet_memory.sync.proposing import erase_here, undo_promotions
 
@@ -73,7 +73,7 @@ def leave_team(store: Store, team: Team, keeps_unsent: bool) -> list[Memory]:
         unsent = unsent_changes(store, team.id).memories
         copies = [_own_copy(store, writer, team, each) for each in unsent]
         for each in () if keeps_unsent else copies:
-            apply_here(writer, Action.ABSORB, each)
+            writer.apply_as_owner(Action.ABSORB, each)
         _erase_team(store, writer, team._replace(projects=()))
     forget_owners(store.home, team.id)
     return copies

@@ -9,7 +9,7 @@ from fleet_memory.core.records import State
 from fleet_memory.store.change import Action
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.local_state import LocalSyncState, apply_here
+from fleet_memory.sync.local_state import LocalSyncState
 
 
 def free_name(store: Store, name: str, scope_ref: ScopeRef) -> str:
@@ -41,13 +41,13 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
         else:
             moved = twin if is_live else memory
             content = moved.content._replace(name=free_name(store, moved.name, moved.scope_ref))
-            apply_here(writer, Action.SYNC, moved, content)
+            writer.apply_as_owner(Action.SYNC, moved, content)
             renamed.append(content.name)
     return renamed
 
 
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
-    apply_here(writer, Action.ABSORB, twin)
+    writer.apply_as_owner(Action.ABSORB, twin)
     store.records.record_merge(twin.id, memory.id)
     writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
@@ -55,4 +55,4 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     content = memory.content._replace(**either)._replace(links=links)
     if content == memory.content:
         return memory
-    return apply_here(writer, Action.SYNC, memory, content)
+    return writer.apply_as_owner(Action.SYNC, memory, content)

@@ -16,7 +16,7 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED, UNSENT, SyncBase
 from fleet_memory.store.sync_tables import Outcome, SentHold
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.local_state import LocalSyncState, PendingArrivals, apply_here
+from fleet_memory.sync.local_state import LocalSyncState, PendingArrivals
 from fleet_memory.sync.names import free_name
 from fleet_memory.sync.records import hold_path, memory_path
 
@@ -49,9 +49,9 @@ def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
     if record and here.has_unsent and here.state is not State.PURGED:
         base = here.base(here.lineage) if agreed and agreed.state is State.LIVE else None
         if base and base.content.name:
-            apply_here(writer, Action.SYNC, record.memory, base.content, base.author)
+            writer.apply_as_owner(Action.SYNC, record.memory, base.content, base.author)
         elif here.is_kept:
-            apply_here(writer, Action.ABSORB, record.memory)
+            writer.apply_as_owner(Action.ABSORB, record.memory)
     head = store.records.head_of(here.id)
     agreed = agreed or SyncBase(here.id, here.scope_ref, State.TRASHED, head, "", [new_id()])
     store.sync_bases.put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
@@ -73,7 +73,7 @@ def undo_promotions(store: Store, writer: Writer, team: str) -> list[tuple[Memor
             continue
         moved = record.memory
         content = moved.content._replace(name=free_name(store, moved.name, old.memory.scope_ref))
-        back = apply_here(writer, Action.SYNC, old.memory, content, moved.author)
+        back = writer.apply_as_owner(Action.SYNC, old.memory, content, moved.author)
         undone.append((back, moved.scope_ref))
         writer.hand_over(moved_id, old_id)
         erase_here(store, writer, moved_id)
@@ -89,7 +89,7 @@ def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
     # Only forgetting gets past a file that is missing or was just edited.
     actions = [Action.FORGET] * here.is_kept
     for action in actions + [Action.EXPIRE] * (here.record.state is not State.PURGED):
-        apply_here(writer, action, memory, author=memory.author)
+        writer.apply_as_owner(action, memory, author=memory.author)
     store.tombstones.lift(memory_id)
     store.sync_bases.disown(memory_id, memory.scope_ref, store.records.head_of(memory_id))
 
@@ -172,7 +172,7 @@ def _finish_promotion(store: Store, writer: Writer, hold: SentHold, proposed: Re
     if memory.content.text_hash != proposed.content.text_hash or target.state is State.TRASHED:
         return
     if source.state is State.LIVE and store.is_fresh(source):
-        apply_here(writer, Action.ABSORB, memory)
+        writer.apply_as_owner(Action.ABSORB, memory)
     elif not (source.state is State.TRASHED and memory.scope_ref.team == hold.scope_ref.team):
         return
     writer.hand_over(memory.id, target.id)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from fleet_memory.adapters.remote import Changes, Remote
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.paging import batched
 from fleet_memory.core.records import State
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
@@ -118,9 +119,9 @@ class Pull:
         team = store.teams.get(self._remote.id)
         if not (team and team.needs_review):
             forget_copies(store, self._newly_forgotten(arrivals), coming)
-        for start in range(0, len(arrivals), _BATCH):
+        for batch in batched(arrivals, _BATCH):
             with store.writing() as writer:
-                for arrived in arrivals[start : start + _BATCH]:
+                for arrived in batch:
                     path = records.memory_path(memory_id := arrived.shared.id)
                     coming.discard(memory_id)
                     with self._reporting(path):

@@ -20,7 +20,6 @@ from fleet_memory.sync.local_state import (
     LocalSyncState,
     PendingArrival,
     PendingArrivals,
-    apply_here,
 )
 from fleet_memory.sync.merge import MergeConflict, merged
 from fleet_memory.sync.projects import SharedProjects
@@ -149,7 +148,7 @@ class Arrival:
             earlier = here.record.memory.content if here.record else self.theirs
             content = self._shared.keeping_absent(self.theirs, earlier)
             if content != self.theirs:
-                apply_here(self._writer, Action.SYNC, memory, content)
+                self._writer.apply_as_owner(Action.SYNC, memory, content)
 
     def _take_edit(self) -> None:
         here, lineage = self._here, self._shared.lineage

@@ -65,7 +65,7 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
     traces = purged_traces(store).values() if store.get(meta.PURGE_PENDING) else ()
     # Another home could not tell which turns know of an excluded project.
     closed, purged = TurnMatcher(traces, functools.cache(Survey(store).cutoff)), TurnMatcher(traces)
-    excluded = {project.id for project in store.projects.all() if project.excluded}
+    excluded = store.projects.excluded_ids()
     for each in (each for each in talk.all() if each.id not in left_out):
         hidden = purged if each.project in excluded else closed  # its exclusion travels along
         entries = hidden.redact(talk, each.id, talk.whole_turns(each.id))

@@ -86,7 +86,7 @@ class _BundleImporter(Importer):
             path = notes.folder.resolve()
             bundle = read_bundle(path)
             ids = self._project_ids(bundle)
-            excluded = {project.id for project in self._store.projects.all() if project.excluded}
+            excluded = self._store.projects.excluded_ids()
             # One that the bundle excludes as well is being carried over as it was.
             excluded -= {ids[each.id] for each in bundle.projects if each.excluded}
             if applying:

@@ -2,10 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.index_adoption import adopt_index
@@ -14,6 +13,7 @@ from fleet_memory.adapters.notes.index_loader import loaded_entries
 from fleet_memory.adapters.notes.records import Note, NoteStore
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.paging import batched
 from fleet_memory.core.records import State
 from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
 from fleet_memory.store.index_entries import IndexEntry
@@ -25,7 +25,6 @@ from fleet_memory.transfer.note_reader import masked_note, read_store
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress, Stopped
 from fleet_memory.transfer.targets import Target, by_folder, target_of
 
-T = TypeVar("T")
 _BATCH = 50
 _RETIED = "Its links or its pin changed."
 
@@ -130,7 +129,7 @@ class Importer:
             group.target = replace(group.target, scope_refs=scope_refs)
         claims: Claims = {}
         judge = self._judge(group, claims)
-        for batch in _batches(group.notes):
+        for batch in batched(group.notes, _BATCH):
             with self._store.writing() as writer:
                 items = []
                 for note in batch:
@@ -185,7 +184,7 @@ class Importer:
 
     def _tie(self, run: _Run) -> None:
         due = [(j, i) for j, i in run.judged if i.note and j.metadata_update(i.note)]
-        for batch in _batches(due):
+        for batch in batched(due, _BATCH):
             with self._store.writing() as writer:
                 for judge, item in batch:
                     self._update_metadata(writer, judge, item)
@@ -287,10 +286,6 @@ def _why_held(source: Source, target: Target) -> str:
     if notes.scope is Scope.USER:
         return f"they would reach every project. `{command} --scope user` brings them."
     return f"they need a project. Run `{command} --scope project` in the right one."
-
-
-def _batches(things: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (things[start : start + _BATCH] for start in range(0, len(things), _BATCH))
 
 
 def _id(note: Note) -> tuple[str, str]:

@@ -56,12 +56,8 @@ def restore(
     ]
     undo = Snapshots(store).take(source, stores, f"before restoring {snapshot.id}")
     for change in changes:
-        if files.read_if_present(change.path) != change.now:
+        if not files.replace_if_unchanged(change.path, change.now, change.saved):
             continue  # changed in this very moment, so the user has not agreed to lose it
-        if change.saved is None:
-            files.remove(change.path)
-        else:
-            files.write_atomically(change.path, change.saved)
         for folder in filter(change.path.is_relative_to, snapshot.folders):
             _realign_ledger(store, source, Path(folder), change)
     return undo

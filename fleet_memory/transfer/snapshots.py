@@ -3,10 +3,9 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.folder import is_index, note_files, notes_in
@@ -24,6 +23,28 @@ from fleet_memory.store.store import Store
 
 _REFS = "refs/snapshots/"
 _SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.logAllRefUpdates=false")
+KEPT_PER_AGENT = 20
+
+Tree = dict[str, bytes]
+"""File contents by `<the folder's position>/<path in it>`."""
+
+
+@dataclass
+class Snapshot:
+    id: str
+    agent: str
+    at: float
+    reason: str
+    index_name: str
+    folders: list[str]
+    working_copies: list[str]
+    """For each folder, its project's working copy, or "" if there is none."""
+    left_out: list[str] = field(default_factory=list)
+    """Files that hold a credential or could not be read. A restore leaves them alone."""
+
+    def path_of(self, tree_path: str) -> Path:
+        position, _, inside = tree_path.partition("/")
+        return Path(self.folders[int(position)], inside)
 
 
 class SnapshotRepo:
@@ -33,21 +54,18 @@ class SnapshotRepo:
         self._folder = folder
         self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
 
-    def labels(self) -> dict[str, dict[str, Any]]:
-        """Return each snapshot's label by its id, the oldest first."""
-        if not self._exists():
-            return {}
-        listing = self._repo.run("for-each-ref", "--format=%(refname:lstrip=2) %(subject)", _REFS)
-        pairs = (line.split(" ", 1) for line in listing.decode().splitlines())
-        labels = {snapshot_id: json.loads(label) for snapshot_id, label in pairs}
-        return dict(sorted(labels.items(), key=lambda pair: pair[1]["at"]))
+    def all(self) -> list[Snapshot]:
+        """Return all snapshots, the oldest first. Each is its commit's message, as JSON."""
+        listing = self._exists() and self._repo.run("for-each-ref", "--format=%(subject)", _REFS)
+        found = (Snapshot(**json.loads(line)) for line in (listing or b"").splitlines())
+        return sorted(found, key=lambda snapshot: snapshot.at)
 
-    def write(self, snapshot_id: str, label: Mapping[str, Any], tree: Mapping[str, bytes]) -> None:
+    def write(self, snapshot: Snapshot, tree: Mapping[str, bytes]) -> None:
         self._prepare()
         stream = [
-            f"reset {_REFS}{snapshot_id}\ncommit {_REFS}{snapshot_id}\n".encode(),
-            f"committer fleet-memory <> {int(label['at'])} +0000\n".encode(),
-            data_block(json.dumps(label).encode()),
+            f"reset {_REFS}{snapshot.id}\ncommit {_REFS}{snapshot.id}\n".encode(),
+            f"committer fleet-memory <> {int(snapshot.at)} +0000\n".encode(),
+            data_block(json.dumps(asdict(snapshot)).encode()),
         ]
         for path, content in tree.items():
             quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
@@ -79,30 +97,6 @@ class SnapshotRepo:
             self._repo.create()
 
 
-KEPT_PER_AGENT = 20
-
-Tree = dict[str, bytes]
-"""File contents by `<the folder's position>/<path in it>`."""
-
-
-@dataclass
-class Snapshot:
-    id: str
-    agent: str
-    at: float
-    reason: str
-    index_name: str
-    folders: list[str]
-    working_copies: list[str]
-    """For each folder, its project's working copy, or "" if there is none."""
-    left_out: list[str] = field(default_factory=list)
-    """Files that hold a credential or could not be read. A restore leaves them alone."""
-
-    def path_of(self, tree_path: str) -> Path:
-        position, _, inside = tree_path.partition("/")
-        return Path(self.folders[int(position)], inside)
-
-
 class Snapshots:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -110,7 +104,7 @@ class Snapshots:
 
     def all(self) -> list[Snapshot]:
         """Return all snapshots, the oldest first."""
-        return [Snapshot(**label) for label in self._repo.labels().values()]
+        return self._repo.all()
 
     def take(self, source: Source, note_stores: Iterable[NoteStore], reason: str) -> Snapshot:
         """Take a snapshot and return it, or return the agent's last one if nothing has changed."""
@@ -125,7 +119,7 @@ class Snapshots:
                 alike = (last.folders, last.left_out) == (snapshot.folders, snapshot.left_out)
                 if alike and self._repo.read(last.id) == tree:
                     return last
-            self._repo.write(snapshot.id, asdict(snapshot), tree)
+            self._repo.write(snapshot, tree)
             if surplus := earlier[: max(len(earlier) + 1 - KEPT_PER_AGENT, 0)]:
                 for old in surplus:
                     self._repo.delete(old.id)
@@ -137,22 +131,18 @@ class Snapshots:
             return self._without_purged(snapshot, self._repo.read(snapshot.id))
 
     def erase_purged(self) -> None:
-        with self.locked():
-            for snapshot in self.all():
-                tree = self._repo.read(snapshot.id)
-                if (kept := self._without_purged(snapshot, tree)) != tree:
-                    self._repo.write(snapshot.id, asdict(snapshot), kept)
-            self._repo.erase_unreferenced()
+        self._rewrite_all(self._without_purged)
 
     def drop_credentials(self) -> None:
         """Remove from all snapshots the files in which the current scan finds a credential."""
+        self._rewrite_all(_without_credentials)
+
+    def _rewrite_all(self, keep: Callable[[Snapshot, Tree], Tree]) -> None:
         with self.locked():
             for snapshot in self.all():
                 tree = self._repo.read(snapshot.id)
-                if doomed := [name for name, data in tree.items() if find_secret(as_text(data))]:
-                    snapshot.left_out += (mask_secrets(str(snapshot.path_of(n))) for n in doomed)
-                    kept = {name: data for name, data in tree.items() if name not in doomed}
-                    self._repo.write(snapshot.id, asdict(snapshot), kept)
+                if (kept := keep(snapshot, tree)) != tree:
+                    self._repo.write(snapshot, kept)
             self._repo.erase_unreferenced()
 
     def locked(self) -> contextlib.AbstractContextManager[None]:
@@ -201,6 +191,13 @@ class Snapshots:
         """Return whether a note maps to a kept memory, which may match a purged path or text."""
         records = (self._store.records.get(a.memory_id) for a in self._store.ledger.for_key(key))
         return any(record and record.state in KEPT for record in records)
+
+
+def _without_credentials(snapshot: Snapshot, tree: Tree) -> Tree:
+    """Return the files that hold no credential, and add the others to `left_out`."""
+    doomed = [name for name, data in tree.items() if find_secret(as_text(data))]
+    snapshot.left_out += (mask_secrets(str(snapshot.path_of(name))) for name in doomed)
+    return {name: data for name, data in tree.items() if name not in doomed}
 
 
 def present_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:

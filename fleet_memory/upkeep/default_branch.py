@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core.overlap import is_restated
+from fleet_memory.core.paging import batched
 from fleet_memory.core.references import NO_PROSE
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.git import GitRepo
@@ -85,7 +86,7 @@ class DefaultBranch:
     def in_code(self, words: Collection[str]) -> set[str]:
         """Return the words that occur in code. Prose is skipped: a changelog names what is gone."""
         found: set[str] = set()
-        for some in _batches(words):
+        for some in batched(sorted(words), _WORDS_AT_ONCE):
             patterns = [part for word in some for part in ("-e", word)]
             search = ("grep", "-IFwoh", "--no-color", *patterns, self._ref, "--", *NO_PROSE)
             found.update(self._git(*search, may_say_no=True).splitlines())
@@ -99,7 +100,7 @@ class DefaultBranch:
         """
         latest: dict[str, str] = {}
         own = set()
-        for some in _batches(words):
+        for some in batched(sorted(words), _WORDS_AT_ONCE):
             options = ("-p", "-U0", "--no-textconv", "--no-ext-diff", f"-G{'|'.join(some)}")
             commit = ""
             for line in self._diffs(*options, "--", *NO_PROSE).split("\n"):
@@ -193,11 +194,6 @@ class DefaultBranch:
     def _refs_of(self, branch: str) -> list[str]:
         wanted = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
         return [ref for ref in wanted if ref in self._refs]
-
-
-def _batches(words: Iterable[str]) -> Iterator[list[str]]:
-    ordered = sorted(words)
-    return (ordered[at : at + _WORDS_AT_ONCE] for at in range(0, len(ordered), _WORDS_AT_ONCE))
 
 
 def _folders_of(path: str) -> Iterator[str]:

@@ -54,7 +54,7 @@ class Lint:
         self._by_scope: dict[ScopeRef, list[Memory]] = defaultdict(list)
         for record in self._store.records.ranked(None):
             self._by_scope[record.memory.scope_ref].append(record.memory)
-        excluded = {project.id for project in self._store.projects.all() if project.excluded}
+        excluded = self._store.projects.excluded_ids()
         everywhere = [scope_ref for scope_ref in self._by_scope if scope_ref.owner not in excluded]
         self._scope_refs = everywhere if scope_refs is None else list(scope_refs)
         self._unjudged: set[ScopeRef] = set()

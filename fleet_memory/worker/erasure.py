@@ -6,16 +6,14 @@ from fleet_memory.core import words
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.records import KEPT, ProposalKind, State
+from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.redaction import without_private_parts
 from fleet_memory.core.secrets import SCAN_VERSION, mask_secrets
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.archive import Archive
 from fleet_memory.store.backups import backups_of, check_integrity, erase_backups, is_archive_lost
-from fleet_memory.store.change import Action, Change
 from fleet_memory.store.masking import mask_revisions, withhold_files_with_credentials
-from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
 from fleet_memory.transfer.snapshots import Snapshots
@@ -92,8 +90,7 @@ def _purge_derived_from(store: Store, conversation: str, said: set[str]) -> None
             memory, own = record.memory, set(words.terms(record.memory.body, None))
             repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
             if repeats and record.state is not State.PURGED:
-                for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                    writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
+                writer.purge(record)
                 # Its other facts were not purged, so the turns that have them stay.
                 blank_trace(store, memory.id)
 

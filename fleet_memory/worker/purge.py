@@ -7,8 +7,7 @@ from fleet_memory.core.records import TRASH_DAYS
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
-from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import OWNER
+from fleet_memory.store.change import Action
 from fleet_memory.store.store import Store
 
 
@@ -37,8 +36,7 @@ def _expire_trash(store: Store) -> None:
     if store.records.trashed_before(deadline):
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
-                id_, content = record.memory.id, record.memory.content
-                writer.apply(Change(Action.EXPIRE, OWNER, record.memory.scope_ref, content, id_))
+                writer.apply_as_owner(Action.EXPIRE, record.memory)
 
 
 def turns_erased_with(store: Store, memory_id: str) -> int:

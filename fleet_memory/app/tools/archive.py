@@ -60,7 +60,7 @@ class ArchiveTools:
             raise InvalidInput("`read` needs the `id` that list or search gave.")
         conversation = history.find(id_)
         _, entries, earlier = history.read(conversation, given.get("before"), _PAGE_CHARACTERS)
-        store.sessions.record_taints(principal.session, history.taints(conversation))
+        store.sessions.record_taints(principal.session, store.taints_of(conversation))
         lines = [f"Conversation {conversation.id} with {conversation.agent}. {_CAUTION}"]
         lines += [f"(For the part before this, read with before {earlier}.)"] if earlier else []
         lines += (f"{entry.role}: " + entry.text.replace("\n", "\n  ") for entry in entries)
