@@ -15,6 +15,7 @@ from fleet_memory.core.limits import is_short_word
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import first_line
 from fleet_memory.core.note_text import parts_of as split_at_headings
+from fleet_memory.core.text import json_or_none
 from fleet_memory.platform.processes import is_running
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "has_users_text",
     "is_running",
     "is_short_word",
+    "json_or_none",
     "name_key",
     "read_committed_texts",
     "run_once",

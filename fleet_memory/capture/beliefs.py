@@ -13,7 +13,7 @@ from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.principal import TEXT_MODEL, Principal
+from fleet_memory.store.principal import TEXT_MODEL, Principal, standing_hold
 from fleet_memory.store.store import Store
 
 _EVERY = 7 * clock.DAY
@@ -96,6 +96,5 @@ def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Princi
     settings = store.settings()
     limits = [settings.permissions(conversation.agent) for _, conversation in cited]
     limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
-    hold = "the user approves every change" if settings.approval == "always" else ""
     check = UNCHECKED if any(memory.author.check == UNCHECKED for memory, _ in cited) else ""
-    return Principal(BELIEFS, permissions=limit, hold=hold, check=check)
+    return Principal(BELIEFS, permissions=limit, hold=standing_hold(settings), check=check)

@@ -29,6 +29,7 @@ from fleet_memory.recall.hybrid import HybridQuery, Searcher, Timeouts
 from fleet_memory.store.captures import UNTOLD, PendingCapture
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
+from fleet_memory.store.principal import standing_hold
 from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import Cutoff
@@ -133,7 +134,7 @@ class _Capture:
             if not pending.is_request:
                 self._suggest(writer, scope_ref)
                 return None
-            hold = "the user approves every change" * (self._settings.approval == "always")
+            hold = standing_hold(self._settings)
             principal = self._principal._replace(hold=hold)
             content = self._content(scope_ref)._replace(links=self._superseding_links(scope_ref))
             memory = writer.apply(Change(Action.SAVE, principal, scope_ref, content))

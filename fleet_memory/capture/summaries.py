@@ -25,7 +25,7 @@ from fleet_memory.policy.trust import outside_content, sources_to_trust
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import TEXT_MODEL, Principal
+from fleet_memory.store.principal import TEXT_MODEL, Principal, standing_hold
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 
@@ -132,8 +132,7 @@ def _principal(store: Store, conversation: Conversation) -> Principal:
     limit = settings.permissions(conversation.agent)
     principal = Principal(SUMMARIES, None, conversation.id, conversation.id, limit)
     if settings.approval != "untrusted":
-        hold = "the user approves every change" if settings.approval == "always" else ""
-        return principal._replace(hold=hold)
+        return principal._replace(hold=standing_hold(settings))
     lineage, is_witnessed = [conversation], conversation.is_witnessed
     while (parent := lineage[-1].parent) and parent not in (each.id for each in lineage):
         known = talk.get(parent)

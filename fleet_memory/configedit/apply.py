@@ -7,6 +7,7 @@ from fleet_memory.configedit.draft import ConfigDraft, refuse_secret_in_undo
 from fleet_memory.configedit.edits import Append, ConfigFile, Default, Entry, KeyPath, SetKey
 from fleet_memory.configedit.values import ABSENT, Steps, dotted, runs_us, same, to_json
 from fleet_memory.core.errors import ConfigUnusable
+from fleet_memory.core.text import json_or_none
 
 StepKind = Literal["restore", "drop", "drop_item", "prune", "drop_if_alone"]
 
@@ -48,10 +49,7 @@ class Applier:
 
     def _read_receipt(self) -> dict[str, Any]:
         written = self._draft.get(self._file.receipt) if self._file.receipt else None
-        try:
-            replaced = json.loads(written) if isinstance(written, str) else {}
-        except ValueError:
-            return {}
+        replaced = json_or_none(written)
         return replaced if isinstance(replaced, dict) else {}
 
     def _set_key(self, edit: SetKey) -> None:

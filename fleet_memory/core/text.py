@@ -1,8 +1,10 @@
 """Decoding text files, measuring text, and printing it safely."""
 
 import codecs
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from fleet_memory.core.errors import InvalidInput
 
@@ -30,6 +32,14 @@ def decode(data: bytes) -> str:
         raise InvalidInput("It holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     text = with_plain_line_ends(text)
     return text if "\n" in text else text.replace("\r", "\n")
+
+
+def json_or_none(text: Any, **options: Any) -> Any:
+    """Return the value of a JSON text, or None if it is not one."""
+    try:
+        return json.loads(text, **options)
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def with_plain_line_ends(text: str) -> str:

@@ -3,13 +3,14 @@
 import contextlib
 import errno
 import io
-import json
 import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
+
+from fleet_memory.core.text import json_or_none
 
 _CHUNK = 16 * 1024 * 1024
 _LONGEST_LINE = 8 * _CHUNK
@@ -59,8 +60,5 @@ def _open_at(path: Path, offset: int) -> Iterator[IO[bytes]]:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
-    try:
-        record = json.loads(line.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
-        return None
+    record = json_or_none(line.decode("utf-8-sig", "replace"))
     return record if isinstance(record, dict) else None

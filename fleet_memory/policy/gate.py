@@ -14,7 +14,7 @@ from fleet_memory.core.memory import UNCHECKED
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable
 from fleet_memory.store import meta
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import Principal, standing_hold
 from fleet_memory.store.store import Store
 
 if TYPE_CHECKING:
@@ -90,8 +90,8 @@ class Gate:
             folder = Path((session and session.folder) or principal.checkout.worktree)
             subagent = describe_subagent(self._agent, self._env, folder, evidence.subagent)
             principal = principal._replace(subagent=subagent)
-        if settings.approval == "always":
-            return principal._replace(hold="the user approves every change")
+        if hold := standing_hold(settings):
+            return principal._replace(hold=hold)
         if settings.approval == "never":
             return principal
         sessions = [principal.session, *(evidence.ancestors if evidence else ())]

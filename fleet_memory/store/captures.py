@@ -37,8 +37,7 @@ class PendingCapture(NamedTuple):
 class Captures(Repository):
     def add(self, pending: PendingCapture) -> None:
         query = "INSERT INTO pending_captures VALUES (NULL, ?)"
-        with self.transaction():
-            self._db.execute(query, (json.dumps(pending),))
+        self._db.write(query, (json.dumps(pending),))
 
     def pending(self) -> dict[int, PendingCapture]:
         rows = self._db.execute("SELECT * FROM pending_captures")

@@ -162,8 +162,7 @@ class Conversations(Repository):
 
     def mark_summarised(self, conversation: Conversation) -> None:
         query = "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?"
-        with self.transaction():
-            self._db.execute(query, (conversation.last_entry, clock.now(), conversation.id))
+        self._db.write(query, (conversation.last_entry, clock.now(), conversation.id))
 
     def move_project(self, old: str, new: str) -> None:
         self._db.execute("UPDATE conversations SET project = ? WHERE project = ?", (new, old))

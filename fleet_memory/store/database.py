@@ -195,6 +195,11 @@ class Database:
     def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, values)
 
+    def write(self, sql: str, values: Sequence[object]) -> None:
+        """Execute one statement durably, or as part of the transaction that is open."""
+        with self.transaction():
+            self.execute(sql, values)
+
     def one(self, sql: str, values: Sequence[object] = ()) -> Any:
         row = self.execute(sql, values).fetchone()
         return row[0] if row else None
@@ -246,8 +251,7 @@ class Database:
         """Store a value; None puts the key back to its default."""
         text = json.dumps(value)
         if self.one("SELECT value FROM meta WHERE key = ?", (key.name,)) != text:
-            with self.transaction():
-                self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key.name, text))
+            self.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key.name, text))
 
     def empty_wal(self) -> bool:
         """Erase the write-ahead log; return False if a reader still holds on to old pages."""

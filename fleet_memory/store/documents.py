@@ -76,8 +76,7 @@ class Documents(Repository):
 
     def note_sync(self, name: str, error: str) -> None:
         query = "UPDATE sources SET synced = ?, error = ? WHERE name = ?"
-        with self.transaction():
-            self._db.execute(query, (clock.now(), error, name))
+        self._db.write(query, (clock.now(), error, name))
 
     def move_sources(self, old_scope: str, new_scope: str) -> None:
         self._db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_scope, old_scope))

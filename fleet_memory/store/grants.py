@@ -13,8 +13,7 @@ class GrantTables(Repository):
         return self._db.execute("SELECT * FROM grants ORDER BY name").fetchall()
 
     def put(self, row: tuple[Any, ...]) -> None:
-        with self.transaction():
-            self._db.execute(f"REPLACE INTO grants VALUES ({marks(row)})", row)
+        self._db.write(f"REPLACE INTO grants VALUES ({marks(row)})", row)
 
     def note_use(self, grant_id: str) -> None:
         query = "UPDATE grants SET last_used = ? WHERE id = ?"

@@ -37,13 +37,11 @@ class Ledger(Repository):
         return self._select("memory_id", memory_id)
 
     def record(self, transfer_base: TransferBase) -> None:
-        with self.transaction():
-            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", transfer_base)
+        self._db.write("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", transfer_base)
 
     def drop(self, transfer_base: TransferBase) -> None:
-        with self.transaction():
-            query = "DELETE FROM ledger WHERE key = ? AND memory_id = ?"
-            self._db.execute(query, transfer_base[:2])
+        query = "DELETE FROM ledger WHERE key = ? AND memory_id = ?"
+        self._db.write(query, transfer_base[:2])
 
     def _select(self, column: str, value: str) -> list[TransferBase]:
         rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))

@@ -85,5 +85,4 @@ class Marks(Repository):
         return bool(self._db.one("SELECT 1 FROM tidied_cases WHERE hash = ?", (case,)))
 
     def note_tidied(self, case: str) -> None:
-        with self.transaction():
-            self._db.execute("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (case,))
+        self._db.write("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (case,))

@@ -8,6 +8,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
 from fleet_memory.core.permissions import Permissions
+from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import Checkout
 
 _WORDS_SHOWN = 20
@@ -88,3 +89,8 @@ class Principal(NamedTuple):
 OWNER = Principal("user", is_owner=True)
 TEXT_MODEL = Principal("text model")
 """No limit can name it, so it sees only what every agent may."""
+
+
+def standing_hold(settings: Settings) -> str:
+    """Return the `Principal.hold` that the settings put on every change; empty if none."""
+    return "the user approves every change" if settings.approval == "always" else ""

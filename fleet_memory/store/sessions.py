@@ -206,12 +206,10 @@ class Threads(Repository):
     def open(self, name: str) -> None:
         query = "INSERT INTO threads VALUES (?1, ?2) "
         query += "ON CONFLICT DO UPDATE SET opened = coalesce(opened, ?2)"
-        with self.transaction():
-            self._db.execute(query, (name, clock.now()))
+        self._db.write(query, (name, clock.now()))
 
     def close(self, name: str) -> None:
-        with self.transaction():
-            self._db.execute("REPLACE INTO threads VALUES (?, NULL)", (name,))
+        self._db.write("REPLACE INTO threads VALUES (?, NULL)", (name,))
 
     def is_closed(self, name: str) -> bool:
         query = "SELECT 1 FROM threads WHERE name = ? AND opened IS NULL"

@@ -33,9 +33,8 @@ class SyncTables(Repository):
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory_id,))
 
     def note_model_tried(self, memory_id: str) -> None:
-        with self.transaction():
-            query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
-            self._db.execute(query, (memory_id,))
+        query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
+        self._db.write(query, (memory_id,))
 
     def add_resolution(
         self, memory_id: str, revisions: tuple[int, int, int], judgment: str

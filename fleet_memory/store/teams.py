@@ -47,6 +47,5 @@ class Teams(Repository):
 
     def put(self, team: Team) -> None:
         bound = (json.dumps(list(team.projects)), json.dumps(list(team.agents)))
-        with self.transaction():
-            query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?, ?)"
-            self._db.execute(query, (team.id, team.name, *bound, *team[4:]))
+        query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._db.write(query, (team.id, team.name, *bound, *team[4:]))

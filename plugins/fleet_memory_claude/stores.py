@@ -1,7 +1,6 @@
 """Matching Claude Code's memory folders with working copies."""
 
 import contextlib
-import json
 import os
 import string
 import struct
@@ -9,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fleet_memory.adapters.helpers import json_or_none
 from fleet_memory.plugin import NoteStore, Profile, Scope, find_checkout, read_config
 from fleet_memory_claude import settings
 
@@ -108,9 +108,9 @@ def _values(jsonl: Path, key: str, head_bytes: int = -1) -> Iterator[str]:
         budget = head_bytes
         while budget and (line := file.readline(budget)):
             budget -= len(line) if budget > 0 else 0
-            with contextlib.suppress(ValueError, AttributeError, RecursionError):
-                if isinstance(value := json.loads(line).get(key), str):
-                    yield value
+            record = json_or_none(line)
+            if isinstance(record, dict) and isinstance(value := record.get(key), str):
+                yield value
 
 
 def slug(folder: Path) -> str:

@@ -1,11 +1,10 @@
 """The user's own Codex as a text model. It keeps their provider, and loses its tools."""
 
-import contextlib
 import json
 import tempfile
 from typing import Any
 
-from fleet_memory.adapters.helpers import AgentModel, run_once, toml_value
+from fleet_memory.adapters.helpers import AgentModel, json_or_none, run_once, toml_value
 from fleet_memory.plugin import Completion, ModelFailed, read_config
 
 _FLAGS = ("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json")
@@ -53,12 +52,11 @@ def _without_tools(model: dict[str, Any]) -> dict[str, Any]:
 def _completion(output: str) -> Completion:
     text, tokens = None, 0
     for line in output.split("\n"):
-        with contextlib.suppress(ValueError):
-            match json.loads(line):
-                case {"item": {"type": "agent_message", "text": str(answer)}}:
-                    text = answer
-                case {"usage": {"input_tokens": int(sent), "output_tokens": int(received)}}:
-                    tokens += sent + received
+        match json_or_none(line):
+            case {"item": {"type": "agent_message", "text": str(answer)}}:
+                text = answer
+            case {"usage": {"input_tokens": int(sent), "output_tokens": int(received)}}:
+                tokens += sent + received
     if text is None:
         raise ModelFailed("Codex did not answer with a message.")
     return Completion(text, tokens)

@@ -1,6 +1,5 @@
 """Reading Codex's transcripts (rollouts). A fork's or subagent's only refers to inherited turns."""
 
-import json
 import re
 import shlex
 from collections import Counter
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from fleet_memory.adapters.helpers import text_at
+from fleet_memory.adapters.helpers import json_or_none, text_at
 from fleet_memory.plugin import transcripts as said
 
 _FOLDERS = ("sessions/*/*/*", "archived_sessions")
@@ -118,24 +117,17 @@ def _questions_in(item: Mapping[str, Any], at: str) -> Iterator[said.Said]:
     """Yield what the model asks the user through a tool, and what they answer."""
     call = str(item.get("call_id"))
     if item.get("name") == _QUESTION_TOOL:
-        match _json_or_none(item.get("arguments")):
+        match json_or_none(item.get("arguments")):
             case {"questions": list(asked)}:
                 texts = (str(each.get("question")) for each in said.objects_in(asked))
                 yield said.Said("assistant", "\n".join(texts), f"{call} question", at)
     elif isinstance(output := item.get("output"), str) and output.startswith('{"answers"'):
-        match _json_or_none(output):
+        match json_or_none(output):
             case {"answers": dict(answers)}:
                 given = (each.get("answers") for each in answers.values() if isinstance(each, dict))
                 lines = (str(line) for each in given for line in each or ())
                 text = "\n".join(line.removeprefix("user_note: ") for line in lines)
                 yield said.Said("user", text, f"{call} answer", at, call, _QUESTION_TOOL)
-
-
-def _json_or_none(text: Any) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, TypeError, RecursionError):
-        return None
 
 
 def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
@@ -179,7 +171,7 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             patch = str(item.get("input") or item.get("arguments") or "")
             yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
             if "fleetmem" not in namespace + name:
-                yield from said.paths_given(name, _json_or_none(item.get("arguments")))
+                yield from said.paths_given(name, json_or_none(item.get("arguments")))
             if name == "apply_patch":
                 yield from (said.Edited(path, call_id) for path in _PATCHED_FILE.findall(patch))
             if namespace.startswith("mcp__"):
@@ -222,7 +214,7 @@ def _of_script(script: str) -> Iterator[said.Event]:
 
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
-    match given := _json_or_none(arguments):
+    match given := json_or_none(arguments):
         case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
             yield said.Ran(command, said.folder_given(given))
         case {"command": list(words)}:

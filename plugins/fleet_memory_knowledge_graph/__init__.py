@@ -1,12 +1,11 @@
 """The JSON Lines file of the reference MCP memory server: entities and their relations."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.helpers import first_line, is_short_word
+from fleet_memory.adapters.helpers import first_line, is_short_word, json_or_none
 from fleet_memory.plugin import (
     Content,
     FrontMatter,
@@ -68,7 +67,7 @@ class KnowledgeGraph(Source):
 
 
 def _records(text: str) -> Iterator[tuple[str, Any]]:
-    match _json_or_none(text):
+    match json_or_none(text, strict=False):
         case {"entities": list(entities)} as graph:  # as read_graph gives it
             for kind, records in (("entity", entities), ("relation", graph.get("relations") or [])):
                 for number, record in enumerate(records, 1):
@@ -78,14 +77,7 @@ def _records(text: str) -> Iterator[tuple[str, Any]]:
         case _:
             for number, line in enumerate(text.split("\n"), 1):
                 if line.strip():
-                    yield f"line {number}", _json_or_none(line)
-
-
-def _json_or_none(text: str) -> Any:
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return None
+                    yield f"line {number}", json_or_none(line, strict=False)
 
 
 def _with_standard_keys(record: Any) -> Any:
