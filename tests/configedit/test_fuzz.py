@@ -13,7 +13,8 @@ from fleet_memory.configedit.marks import BEGIN, END
 from fleet_memory.configedit.values import same
 from fleet_memory.configedit.writer import ConfigWriter
 from fleet_memory.core.errors import ConfigUnusable
-from fleet_memory.store.database import Database
+from fleet_memory.platform.home import Home
+from fleet_memory.store.store import Store
 from support.config_texts import json_texts, toml_texts
 from support.fuzzing import fuzzed, made_of, mutated
 
@@ -52,7 +53,7 @@ def check(name, text, edit_for, read_as=None):
     with tempfile.TemporaryDirectory() as folder:
         path, data = Path(folder, name), text.encode()
         path.write_bytes(data)
-        writer = ConfigWriter(Database(None, 1), "owner")
+        writer = ConfigWriter(Store(Home(Path("unused")), in_memory=True), "owner")
         try:
             writer.apply(edit_for(path))
         except ConfigUnusable:
