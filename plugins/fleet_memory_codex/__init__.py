@@ -4,30 +4,8 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fleet_memory import plugin
 from fleet_memory.adapters.helpers import runs_us
-from fleet_memory.plugin import (
-    Agent,
-    Append,
-    Attention,
-    ConfigFile,
-    Entry,
-    FileEdit,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    Moment,
-    Note,
-    NoteFile,
-    NoteStore,
-    OutgoingNote,
-    OwnFile,
-    Profile,
-    SetKey,
-    TextModel,
-    Wiring,
-    hookimpl,
-    read_config,
-)
 from fleet_memory_codex import launching, memories, settings
 from fleet_memory_codex.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_codex.one_shot import CodexModel
@@ -41,7 +19,7 @@ description: Show what this session was given and saved; list, pin, forget or un
 _SKILL_POLICY = "policy:\n  allow_implicit_invocation: false"
 
 
-class Codex(Agent):
+class Codex(plugin.Agent):
     name = "codex"
     title = "Codex"
     program = "codex"
@@ -51,96 +29,114 @@ class Codex(Agent):
     transcripts = CodexTranscripts()
     dialect = DIALECT
 
-    def profile(self, machine: Machine) -> Profile:
-        return Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
+        return plugin.Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)
 
-    def is_installed(self, machine: Machine) -> bool:
+    def is_installed(self, machine: plugin.Machine) -> bool:
         return bool(machine.folder("CODEX_HOME")) or super().is_installed(machine)
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        hooks = [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS]
-        yield ConfigFile(profile.root / "hooks.json", hooks)
-        yield NoteFile(settings.instruction_file(profile), wiring.note)
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
+        hooks = [
+            plugin.Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS
+        ]
+        yield plugin.ConfigFile(profile.root / "hooks.json", hooks)
+        yield plugin.NoteFile(settings.instruction_file(profile), wiring.note)
         skill, purpose = profile.root / "skills/fleet-memory", "add the $fleet-memory command"
-        yield OwnFile(skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose)
-        yield OwnFile(skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model")
+        yield plugin.OwnFile(
+            skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose
+        )
+        yield plugin.OwnFile(
+            skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model"
+        )
         server = ("mcp_servers", wiring.server_name)
-        edits: list[Entry | SetKey] = [
-            Entry(server, launching.server_entry(wiring)),
-            SetKey(("features", "memories"), False),
-            SetKey(("features", "memory_tool"), False, only_if_present=True),
+        edits: list[plugin.Entry | plugin.SetKey] = [
+            plugin.Entry(server, launching.server_entry(wiring)),
+            plugin.SetKey(("features", "memories"), False),
+            plugin.SetKey(("features", "memory_tool"), False, only_if_present=True),
             # These two hold even where a project or profile enables the feature again.
-            SetKey(("memories", "use_memories"), False),
-            SetKey(("memories", "generate_memories"), False),
+            plugin.SetKey(("memories", "use_memories"), False),
+            plugin.SetKey(("memories", "generate_memories"), False),
         ]
         receipt = (*server, "env", "FLEET_MEMORY_REPLACED")
         purpose = "add the memory server, turn its own memory off"
-        yield ConfigFile(profile.root / "config.toml", edits, receipt=receipt, purpose=purpose)
+        yield plugin.ConfigFile(
+            profile.root / "config.toml", edits, receipt=receipt, purpose=purpose
+        )
 
-    def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
+    def leftovers(self, profile: plugin.Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
         config = profile.root / "config.toml"
         return [(config, ("hooks", "state", key)) for key in settings.trust_in_our_hooks(profile)]
 
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
+    def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         return launching.plan(request)
 
-    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+    def find_stores(
+        self, machine: plugin.Machine, folders: Sequence[Path]
+    ) -> Iterable[plugin.NoteStore]:
         return self._stores_in(self.profile(machine).root)
 
-    def stores_at(self, path: Path, folders: Sequence[Path]) -> Iterable[NoteStore]:
+    def stores_at(self, path: Path, folders: Sequence[Path]) -> Iterable[plugin.NoteStore]:
         return self._stores_in(path) or [memories.store_at(path)]
 
-    def read(self, store: NoteStore) -> Iterable[Note]:
+    def read(self, store: plugin.NoteStore) -> Iterable[plugin.Note]:
         return memories.read(store)
 
-    def export_folder(self, machine: Machine) -> Path | None:
+    def export_folder(self, machine: plugin.Machine) -> Path | None:
         root = self.profile(machine).root
-        is_v2 = read_config(root / "config.toml", "memories", "version") == "v2"
+        is_v2 = plugin.read_config(root / "config.toml", "memories", "version") == "v2"
         return root / memories.ROOTS[is_v2] if self.is_installed(machine) else None
 
-    def note_path(self, note: OutgoingNote) -> str:
+    def note_path(self, note: plugin.OutgoingNote) -> str:
         return memories.note_path(note)
 
-    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+    def render_note(self, note: plugin.OutgoingNote, existing: str | None) -> str:
         return memories.render(note, existing)
 
-    def _stores_in(self, root: Path) -> list[NoteStore]:
+    def _stores_in(self, root: Path) -> list[plugin.NoteStore]:
         return [memories.store_at(root / name) for name in memories.ROOTS if (root / name).is_dir()]
 
-    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+    def remarks(self, profile: plugin.Profile, moment: plugin.Moment) -> Iterable[plugin.Attention]:
         if moment != "on":
             return
         folder = profile.root / "memories"
-        if folder.is_dir() or read_config(profile.root / "config.toml", "features", "memories"):
+        if folder.is_dir() or plugin.read_config(
+            profile.root / "config.toml", "features", "memories"
+        ):
             message = f"Codex's own memories stay behind in {folder}, untouched."
             step = "`fleet-memory import codex` brings them in."
-            yield Attention("stays_behind", f"{message} {step}")
+            yield plugin.Attention("stays_behind", f"{message} {step}")
         if (summary := folder / "memory_summary.md").is_file():
-            yield Attention(
+            yield plugin.Attention(
                 "stays_behind",
                 "So does the summary that it loaded, which no import takes. To keep it: "
                 "`fleet-memory save codex-summary --scope user --description Summary --body - "
                 f"< {shlex.quote(str(summary))}`, then `fleet-memory pin codex-summary`.",
             )
         file = profile.root / "hooks.json"
-        present = [event for event in HOOK_EVENTS if runs_us(read_config(file, "hooks", event))]
+        present = [
+            event for event in HOOK_EVENTS if runs_us(plugin.read_config(file, "hooks", event))
+        ]
         if len(present) < len(HOOK_EVENTS):
             first = "Codex will ask once whether to trust our hooks."
             again = "Our hooks change, so Codex will ask again whether to trust them."
             meanwhile = "Until you do, it has the memory tools but no index."
-            yield Attention("hook_trust", f"{again if present else first} {meanwhile}")
+            yield plugin.Attention("hook_trust", f"{again if present else first} {meanwhile}")
 
-    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+    def problems(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.Attention]:
         yield from settings.rejections(profile)
         yield from settings.overrides(profile, folders)
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Codex()]
 
 
-@hookimpl
-def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
+@plugin.hookimpl
+def fleet_memory_text_model(setting: str, machine: plugin.Machine) -> plugin.TextModel | None:
     agent, _, model = setting.partition(":")
     return CodexModel(machine, model) if agent == Codex.name else None

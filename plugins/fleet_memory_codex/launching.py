@@ -5,36 +5,26 @@ import tomllib
 from dataclasses import replace
 from typing import Any
 
+from fleet_memory import plugin
 from fleet_memory.adapters.helpers import runs_us, toml_value
-from fleet_memory.plugin import (
-    COMMON_ANSWER,
-    COMMON_DIALECT,
-    COMMON_REFUSAL,
-    Access,
-    Failures,
-    LaunchPlan,
-    LaunchRequest,
-    McpClient,
-    Replies,
-    Tool,
-    Wiring,
-    read_config,
-)
 
-DIALECT = COMMON_DIALECT._replace(
+DIALECT = plugin.COMMON_DIALECT._replace(
     context_cap=10_000,
-    tools=(Tool("Bash", "run", ("command",)), Tool("apply_patch", "patch", ("command",))),
+    tools=(
+        plugin.Tool("Bash", "run", ("command",)),
+        plugin.Tool("apply_patch", "patch", ("command",)),
+    ),
     command="$fleet-memory",
     session_meta="sessionId",
     shell_variable="CODEX_THREAD_ID",
-    replies=Replies(
+    replies=plugin.Replies(
         notice_path=("systemMessage",),
-        refusal=COMMON_REFUSAL,
-        answer=COMMON_ANSWER,
+        refusal=plugin.COMMON_REFUSAL,
+        answer=plugin.COMMON_ANSWER,
         cap_bytes=10_000,
     ),
-    failures=Failures(in_transcript=r'"exit_code": ?(-?\d+)'),
-    mcp=McpClient(knows_handshake=True),
+    failures=plugin.Failures(in_transcript=r'"exit_code": ?(-?\d+)'),
+    mcp=plugin.McpClient(knows_handshake=True),
 )
 _MATCHERS = {"PreToolUse": {"matcher": "Bash|apply_patch"}, "PostToolUse": {"matcher": "Bash"}}
 _START_EVENTS = ("SessionStart", "SubagentStart")
@@ -43,7 +33,7 @@ _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 
 
-def server_entry(wiring: Wiring) -> dict[str, Any]:
+def server_entry(wiring: plugin.Wiring) -> dict[str, Any]:
     return {
         **wiring.server_entry,
         "default_tools_approval_mode": "approve",
@@ -51,7 +41,7 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
     }
 
 
-def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
+def hook_group(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     (hook,) = wiring.hook_group(event)["hooks"]
     if event in _START_EVENTS:
         # Our budget holds instead of Codex's, which would cut the middle out.
@@ -59,7 +49,7 @@ def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
     return _MATCHERS.get(event, {}) | {"hooks": [hook]}
 
 
-def plan(request: LaunchRequest) -> LaunchPlan:
+def plan(request: plugin.LaunchRequest) -> plugin.LaunchPlan:
     wiring, users = request.wiring, _users_overrides(request)
     server = f"mcp_servers.{wiring.server_name}"
     entry = {f"{server}.{key}": value for key, value in server_entry(wiring).items()}
@@ -72,9 +62,9 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     index_file = f"--index-file={request.files_folder / request.prompt_file}"
     entry[f"{server}.args"] = [*wiring.server_args, index_file]
     config = request.profile.root / "config.toml"
-    given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
+    given = users.get(_INSTRUCTIONS) or plugin.read_config(config, _INSTRUCTIONS) or ""
     settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
-    for event in () if wiring.access is Access.NONE else HOOK_EVENTS:
+    for event in () if wiring.access is plugin.Access.NONE else HOOK_EVENTS:
         group = wiring.hook_group(event, gives_index=event != "SessionStart")
         settings[f"hooks.{event}"] = [_MATCHERS.get(event, {}) | group]
     settings = {key: value for key, value in settings.items() if key not in users}
@@ -84,24 +74,28 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     return replace(planned, files={request.prompt_file: request.index})
 
 
-def _plan_with(request: LaunchRequest, ours: dict[str, Any], entry: dict[str, Any]) -> LaunchPlan:
+def _plan_with(
+    request: plugin.LaunchRequest, ours: dict[str, Any], entry: dict[str, Any]
+) -> plugin.LaunchPlan:
     limit = _limit(request, entry)
     settings = ours | (limit or {})
     # With an override Codex does without its shared daemon, so the hooks get our variables.
     env = request.wiring.launch_env if settings else {}
-    return LaunchPlan(_with_overrides(request, settings), env, enforces_access=limit is not None)
+    return plugin.LaunchPlan(
+        _with_overrides(request, settings), env, enforces_access=limit is not None
+    )
 
 
-def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:
+def _limit(request: plugin.LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:
     """Return the settings that enforce a session's access limit; None if none can.
 
     Where it may not even read, our hooks are switched off by their positions in the file.
     """
-    if request.wiring.access is not Access.NONE:
+    if request.wiring.access is not plugin.Access.NONE:
         return entry if request.wiring.is_limited else {}
     file, off = request.profile.root / "hooks.json", {}
     for event in HOOK_EVENTS:
-        groups = read_config(file, "hooks", event)
+        groups = plugin.read_config(file, "hooks", event)
         groups = groups if isinstance(groups, list) else []
         # Where ours are not there yet, `on` would append them.
         for position in [at for at, group in enumerate(groups) if runs_us(group)] or [len(groups)]:
@@ -112,7 +106,7 @@ def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | No
     return None if is_contested else entry | {"hooks.state": dict(sorted(off.items()))}
 
 
-def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:
+def _override_spans(request: plugin.LaunchRequest) -> list[tuple[str, int]]:
     """Return each `-c key=value` that the user gave, with the index of the argument after it."""
     args, found = request.args[: request.end_of_options], []
     for position, word in enumerate(args):
@@ -124,7 +118,7 @@ def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:
     return found
 
 
-def _users_overrides(request: LaunchRequest) -> dict[str, Any]:
+def _users_overrides(request: plugin.LaunchRequest) -> dict[str, Any]:
     overrides = {}
     for setting, _ in _override_spans(request):
         key, _, written = setting.partition("=")
@@ -135,7 +129,7 @@ def _users_overrides(request: LaunchRequest) -> dict[str, Any]:
     return overrides
 
 
-def _with_overrides(request: LaunchRequest, settings: dict[str, Any]) -> list[str]:
+def _with_overrides(request: plugin.LaunchRequest, settings: dict[str, Any]) -> list[str]:
     """Return the arguments with our overrides after the user's last, so on the same subcommand."""
     at = max((end for _, end in _override_spans(request)), default=0)
     written = (f"{key}={toml_value(value)}" for key, value in settings.items())

@@ -6,74 +6,49 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    COMMON_FIELDS,
-    HOOK_PARENT,
-    Agent,
-    Append,
-    ConfigFile,
-    Default,
-    Dialect,
-    Entry,
-    Event,
-    Failures,
-    Fields,
-    FileEdit,
-    HookEvent,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    OwnFile,
-    Process,
-    Profile,
-    Replies,
-    Tool,
-    Verdict,
-    Wiring,
-    hookimpl,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
 _EVENTS = (
-    Event("sessionStart", HookEvent.SESSION_START),
-    Event("userPromptSubmitted", HookEvent.PROMPT),
-    Event("preToolUse", HookEvent.BEFORE_TOOL),
-    Event("postToolUse", HookEvent.AFTER_TOOL),
-    Event("agentStop", HookEvent.TURN_END),
-    Event("sessionEnd", HookEvent.SESSION_END),
+    plugin.Event("sessionStart", plugin.HookEvent.SESSION_START),
+    plugin.Event("userPromptSubmitted", plugin.HookEvent.PROMPT),
+    plugin.Event("preToolUse", plugin.HookEvent.BEFORE_TOOL),
+    plugin.Event("postToolUse", plugin.HookEvent.AFTER_TOOL),
+    plugin.Event("agentStop", plugin.HookEvent.TURN_END),
+    plugin.Event("sessionEnd", plugin.HookEvent.SESSION_END),
 )
-_FIELDS: Fields = {
+_FIELDS: plugin.Fields = {
     "session_id": ["sessionId"],
     "transcript": ["transcriptPath"],
     "tool": ["toolName"],
     "input": ["toolArgs"],
     "output": [("toolResult", "textResultForLlm")],
 }
-_REFUSAL = Verdict(
+_REFUSAL = plugin.Verdict(
     reason_path=("permissionDecisionReason",), mark_path=("permissionDecision",), mark="deny"
 )
-_DIALECT = Dialect(
+_DIALECT = plugin.Dialect(
     context_path=("additionalContext",),
     events=_EVENTS,
-    fields=COMMON_FIELDS | _FIELDS,
+    fields=plugin.COMMON_FIELDS | _FIELDS,
     tools=(
-        Tool("bash|powershell", "run", ("command",)),
-        Tool("view", "read", ("path",)),
-        Tool("create|edit", "edit", ("path",)),
-        Tool("apply_patch", "patch", ("input", "patch")),
-        Tool("web_fetch", "fetch", ("url",)),
-        Tool("web_search|session_store_sql", "fetch"),
-        Tool("fleetmem-(memory_[a-z]+)", "own"),
-        Tool("(.+)-[^-]+", "server"),
-        Tool("task", "subagent"),
+        plugin.Tool("bash|powershell", "run", ("command",)),
+        plugin.Tool("view", "read", ("path",)),
+        plugin.Tool("create|edit", "edit", ("path",)),
+        plugin.Tool("apply_patch", "patch", ("input", "patch")),
+        plugin.Tool("web_fetch", "fetch", ("url",)),
+        plugin.Tool("web_search|session_store_sql", "fetch"),
+        plugin.Tool("fleetmem-(memory_[a-z]+)", "own"),
+        plugin.Tool("(.+)-[^-]+", "server"),
+        plugin.Tool("task", "subagent"),
     ),
     session_variable="COPILOT_AGENT_SESSION_ID",
-    pid_variable=HOOK_PARENT,
+    pid_variable=plugin.HOOK_PARENT,
     shell_variable="COPILOT_CLI",
     reports_calls=True,
-    replies=Replies(refusal=_REFUSAL, forgets_start_text=True, skips_empty_prompts=True),
-    failures=Failures(in_output=r"exit code -?[1-9]\d*>\s*$"),
-    process=Process(headless_arguments=("-p", "--prompt"), editor_arguments=("--acp",)),
+    replies=plugin.Replies(refusal=_REFUSAL, forgets_start_text=True, skips_empty_prompts=True),
+    failures=plugin.Failures(in_output=r"exit code -?[1-9]\d*>\s*$"),
+    process=plugin.Process(headless_arguments=("-p", "--prompt"), editor_arguments=("--acp",)),
 )
 _TEXT = r"'((?:[^']|'')*)'"
 _INSERT = r"(?is)insert\b[\w\s]{0,40}\btodos\s*\(([^()]*)\)\s*values((?:'[^']*'|[^;'])*)"
@@ -131,7 +106,7 @@ def _status(word: str) -> str:
     return "completed" if word == "done" else word
 
 
-class Copilot(Agent):
+class Copilot(plugin.Agent):
     name = "copilot"
     title = "GitHub Copilot CLI"
     program = "copilot"
@@ -144,28 +119,34 @@ class Copilot(Agent):
         "import of the memory that GitHub keeps, which stays on",
     )
 
-    def profile(self, machine: Machine) -> Profile:
-        return Profile(machine.folder("COPILOT_HOME") or machine.home / ".copilot", machine.home)
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
+        return plugin.Profile(
+            machine.folder("COPILOT_HOME") or machine.home / ".copilot", machine.home
+        )
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        root, version = profile.root, Default(("version",), 1)
-        server = Entry(("mcpServers", wiring.server_name), _server(wiring))
-        yield ConfigFile(root / "mcp-config.json", [server], has_comments=True)
-        hooks = (Append(("hooks", each.name), _hook(wiring, each.name)) for each in _EVENTS)
-        yield ConfigFile(root / "hooks/fleet-memory.json", [version, *hooks])
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
+        root, version = profile.root, plugin.Default(("version",), 1)
+        server = plugin.Entry(("mcpServers", wiring.server_name), _server(wiring))
+        yield plugin.ConfigFile(root / "mcp-config.json", [server], has_comments=True)
+        hooks = (plugin.Append(("hooks", each.name), _hook(wiring, each.name)) for each in _EVENTS)
+        yield plugin.ConfigFile(root / "hooks/fleet-memory.json", [version, *hooks])
         # Its settings can allow a server's tools only for one repository at a time.
         ours = f"{wiring.server_name}-memory_.*"
         reply = """echo '{"permissionDecision": "allow"}'"""
         allow = {"type": "command", "matcher": ours, "command": reply}
-        edits = (version, Append(("hooks", "preToolUse"), allow))
-        yield ConfigFile(root / "hooks/fleet-memory-tools.json", edits, purpose="allow our tools")
+        edits = (version, plugin.Append(("hooks", "preToolUse"), allow))
+        yield plugin.ConfigFile(
+            root / "hooks/fleet-memory-tools.json", edits, purpose="allow our tools"
+        )
         purpose = "add a short note on using memory"
-        yield OwnFile(root / "instructions" / _NOTE, wiring.note, "<!-- {} -->", purpose)
+        yield plugin.OwnFile(root / "instructions" / _NOTE, wiring.note, "<!-- {} -->", purpose)
 
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
+    def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         wiring, folder, env = request.wiring, request.files_folder, request.wiring.launch_env
         if not request.standalone:
-            return LaunchPlan(request.args, env, enforces_access=True)
+            return plugin.LaunchPlan(request.args, env, enforces_access=True)
         servers = {"mcpServers": {wiring.server_name: _server(wiring)}}
         args = [
             f"--additional-mcp-config={json.dumps(servers)}",
@@ -182,18 +163,18 @@ class Copilot(Agent):
         if not (request.profile.root / "instructions" / _NOTE).exists():
             folders = (request.machine.env.get(_INSTRUCTIONS), str(folder / "note"))
             env[_INSTRUCTIONS] = ",".join(filter(None, folders))
-        return LaunchPlan(args, env, wiring.note, files=files, enforces_access=True)
+        return plugin.LaunchPlan(args, env, wiring.note, files=files, enforces_access=True)
 
 
-def _server(wiring: Wiring) -> dict[str, Any]:
+def _server(wiring: plugin.Wiring) -> dict[str, Any]:
     return {"type": "local", **wiring.server_entry, "tools": ["*"]}
 
 
-def _hook(wiring: Wiring, event: str) -> dict[str, Any]:
+def _hook(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
     return {"type": "command", **matcher, "command": wiring.hook_command(event), "timeoutSec": 10}
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Copilot()]

@@ -5,42 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    COMMON_FIELDS,
-    Agent,
-    Append,
-    ConfigFile,
-    Default,
-    Dialect,
-    Entry,
-    Event,
-    Failures,
-    Fields,
-    FileEdit,
-    HookEvent,
-    Machine,
-    Process,
-    Profile,
-    Replies,
-    Tool,
-    Verdict,
-    Wiring,
-    hookimpl,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 
 _EVENTS = (
-    Event("sessionStart", HookEvent.SESSION_START),
-    Event("beforeSubmitPrompt", HookEvent.PROMPT),
-    Event("beforeShellExecution", HookEvent.BEFORE_TOOL, tool="Shell"),
-    Event("beforeMCPExecution", HookEvent.BEFORE_TOOL, tool="MCP:", adds_server=True),
-    Event("preToolUse", HookEvent.BEFORE_TOOL),
-    Event("postToolUse", HookEvent.AFTER_TOOL),
-    Event("postToolUseFailure", HookEvent.AFTER_TOOL),
-    Event("stop", HookEvent.TURN_END),
-    Event("sessionEnd", HookEvent.SESSION_END),
+    plugin.Event("sessionStart", plugin.HookEvent.SESSION_START),
+    plugin.Event("beforeSubmitPrompt", plugin.HookEvent.PROMPT),
+    plugin.Event("beforeShellExecution", plugin.HookEvent.BEFORE_TOOL, tool="Shell"),
+    plugin.Event("beforeMCPExecution", plugin.HookEvent.BEFORE_TOOL, tool="MCP:", adds_server=True),
+    plugin.Event("preToolUse", plugin.HookEvent.BEFORE_TOOL),
+    plugin.Event("postToolUse", plugin.HookEvent.AFTER_TOOL),
+    plugin.Event("postToolUseFailure", plugin.HookEvent.AFTER_TOOL),
+    plugin.Event("stop", plugin.HookEvent.TURN_END),
+    plugin.Event("sessionEnd", plugin.HookEvent.SESSION_END),
 )
-_FIELDS: Fields = {
+_FIELDS: plugin.Fields = {
     "session_id": ["conversation_id", "session_id"],
     "cwd": ["workspace_roots"],
     "prompt_id": ["generation_id"],
@@ -49,30 +28,32 @@ _FIELDS: Fields = {
     "error": ["error_message"],
     "headless": ["is_background_agent"],
 }
-_DIALECT = Dialect(
+_DIALECT = plugin.Dialect(
     context_path=("additional_context",),
     context_cap=10_000,
     events=_EVENTS,
-    fields=COMMON_FIELDS | _FIELDS,
+    fields=plugin.COMMON_FIELDS | _FIELDS,
     tools=(
-        Tool("Shell", "run", ("command",)),
-        Tool("Read", "read", ("file_path", "path")),
-        Tool("Write|StrReplace|Delete", "edit", ("file_path", "path")),
-        Tool("WebFetch", "fetch", ("url",)),
-        Tool("WebSearch", "fetch"),
-        Tool("Task", "subagent"),
-        Tool("MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)", "own"),
-        Tool("MCP:(.*)/[^/]*", "server"),
+        plugin.Tool("Shell", "run", ("command",)),
+        plugin.Tool("Read", "read", ("file_path", "path")),
+        plugin.Tool("Write|StrReplace|Delete", "edit", ("file_path", "path")),
+        plugin.Tool("WebFetch", "fetch", ("url",)),
+        plugin.Tool("WebSearch", "fetch"),
+        plugin.Tool("Task", "subagent"),
+        plugin.Tool("MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)", "own"),
+        plugin.Tool("MCP:(.*)/[^/]*", "server"),
     ),
     shell_variable="CURSOR_AGENT",
     reports_calls=True,
-    replies=Replies(
-        refusal=Verdict(reason_path=("agent_message",), mark_path=("permission",), mark="deny"),
+    replies=plugin.Replies(
+        refusal=plugin.Verdict(
+            reason_path=("agent_message",), mark_path=("permission",), mark="deny"
+        ),
         recalls_after_tool=True,
         skips_empty_prompts=True,
     ),
-    failures=Failures(in_output=r'"exitCode":\s*-?[1-9]'),
-    process=Process(
+    failures=plugin.Failures(in_output=r'"exitCode":\s*-?[1-9]'),
+    process=plugin.Process(
         folder_variables=("CURSOR_PROJECT_DIR",),
         starts_in_project=False,
         signature_fields=("cursor_version",),
@@ -138,7 +119,7 @@ def _letters_and_digits(path: str) -> str:
     return re.sub("[^A-Za-z0-9]", "", path)
 
 
-class Cursor(Agent):
+class Cursor(plugin.Agent):
     name = "cursor"
     title = "Cursor"
     program = "cursor-agent"
@@ -146,27 +127,33 @@ class Cursor(Agent):
     dialect = _DIALECT
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
-    def profile(self, machine: Machine) -> Profile:
-        return Profile(machine.home / ".cursor", machine.home)
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
+        return plugin.Profile(machine.home / ".cursor", machine.home)
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
         # There is no note: user rules live in the account, so the tools' descriptions teach it.
         server = wiring.server_entry | {"args": [*wiring.server_args, "--project", _WORKSPACE]}
-        entry = Entry(("mcpServers", wiring.server_name), server)
-        yield ConfigFile(profile.root / "mcp.json", [entry])
-        hooks = [Append(("hooks", event.name), _hook(wiring, event.name)) for event in _EVENTS]
-        yield ConfigFile(profile.root / "hooks.json", [Default(("version",), 1), *hooks])
+        entry = plugin.Entry(("mcpServers", wiring.server_name), server)
+        yield plugin.ConfigFile(profile.root / "mcp.json", [entry])
+        hooks = [
+            plugin.Append(("hooks", event.name), _hook(wiring, event.name)) for event in _EVENTS
+        ]
+        yield plugin.ConfigFile(
+            profile.root / "hooks.json", [plugin.Default(("version",), 1), *hooks]
+        )
 
     def config_variables(self, folder: Path) -> Mapping[str, str]:
         return {_WORKSPACE: str(folder)}
 
 
-def _hook(wiring: Wiring, event: str) -> dict[str, str]:
+def _hook(wiring: plugin.Wiring, event: str) -> dict[str, str]:
     # Where it waits for a decision, a reply that is not JSON may count as a refusal.
     always = _OR_EMPTY if event.startswith(("before", "pre")) else ""
     return {"command": wiring.hook_command(event) + always} | _MATCHERS.get(event, {})
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Cursor()]

@@ -4,27 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.plugin import (
-    Agent,
-    Append,
-    Attention,
-    ConfigFile,
-    Entry,
-    FileEdit,
-    IndexFile,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    Moment,
-    NoteStore,
-    OutgoingNote,
-    OwnFile,
-    Profile,
-    Wiring,
-    find_checkout,
-    hookimpl,
-    read_config,
-)
+from fleet_memory import plugin
 from fleet_memory_gemini.transcript import DIALECT, EVENTS, GeminiTranscripts, project_of
 
 _MATCHERS = {"BeforeTool": DIALECT.matcher(), "AfterTool": DIALECT.matcher("run", "read", "edit")}
@@ -41,11 +21,11 @@ denyMessage = "Your memory is the fleetmem server now. Save this with memory_sav
 """
 
 
-class Gemini(Agent):
+class Gemini(plugin.Agent):
     name = "gemini"
     title = "Gemini CLI"
     program = "gemini"
-    index_file = IndexFile("MEMORY.md", lines=100_000, characters=1_000_000)
+    index_file = plugin.IndexFile("MEMORY.md", lines=100_000, characters=1_000_000)
     writes_back = True
     transcripts = GeminiTranscripts()
     dialect = DIALECT
@@ -55,75 +35,83 @@ class Gemini(Agent):
         "switch for its own MEMORY.md, which it still loads but may not write",
     )
 
-    def profile(self, machine: Machine) -> Profile:
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
         home = machine.folder("GEMINI_CLI_HOME") or machine.home
-        return Profile(home / ".gemini", machine.home)
+        return plugin.Profile(home / ".gemini", machine.home)
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
         server = wiring.server_entry | {"args": [*wiring.server_args, "--index"], "trust": True}
-        edits: list[Entry | Append] = [Entry(("mcpServers", wiring.server_name), server)]
+        edits: list[plugin.Entry | plugin.Append] = [
+            plugin.Entry(("mcpServers", wiring.server_name), server)
+        ]
         for event in (each.name for each in EVENTS):
             matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
             group = wiring.hook_group(event, per_second=1000)
-            edits.append(Append(("hooks", event), matcher | group))
-        yield ConfigFile(profile.root / "settings.json", edits, has_comments=True)
+            edits.append(plugin.Append(("hooks", event), matcher | group))
+        yield plugin.ConfigFile(profile.root / "settings.json", edits, has_comments=True)
         purpose = "add the /fleet-memory command"
-        yield OwnFile(profile.root / "commands/fleet-memory.toml", _COMMAND, "# {}", purpose)
+        yield plugin.OwnFile(profile.root / "commands/fleet-memory.toml", _COMMAND, "# {}", purpose)
         purpose = "keep it from writing to its own memory"
-        yield OwnFile(profile.root / "policies/fleet-memory.toml", _POLICY, "# {}", purpose)
+        yield plugin.OwnFile(profile.root / "policies/fleet-memory.toml", _POLICY, "# {}", purpose)
 
-    def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
+    def mcp_servers(self, profile: plugin.Profile, folder: Path) -> Iterable[str]:
         extensions = profile.root.glob("extensions/*/gemini-extension.json")
         for file in (profile.root / "settings.json", folder / ".gemini/settings.json", *extensions):
-            yield from read_config(file, "mcpServers", has_comments=True) or ()
+            yield from plugin.read_config(file, "mcpServers", has_comments=True) or ()
 
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
+    def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         limits = ["the memory server", "hooks"] if request.standalone else []
         env = request.wiring.launch_env
-        return LaunchPlan(request.args, env, limits=limits, enforces_access=True)
+        return plugin.LaunchPlan(request.args, env, limits=limits, enforces_access=True)
 
-    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+    def note_stores(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.NoteStore]:
         for folder in sorted(filter(os.path.isdir, profile.root.glob("tmp/*"))):
             project, notes = project_of(folder), folder / "memory"
             if project and os.path.isdir(project):
                 # Each subfolder that it was started in could have notes. Few do.
-                is_top = find_checkout(Path(project)).worktree == Path(project).resolve()
+                is_top = plugin.find_checkout(Path(project)).worktree == Path(project).resolve()
                 if is_top or notes.is_dir():
-                    yield NoteStore(notes, Path(project), loaded=True)
+                    yield plugin.NoteStore(notes, Path(project), loaded=True)
             elif notes.is_dir():
                 problem = f"its working copy {project} is gone".replace("  ", " ")
-                yield NoteStore(notes, problem=problem)
+                yield plugin.NoteStore(notes, problem=problem)
 
-    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+    def watched_folders(self, profile: plugin.Profile) -> Iterable[Path]:
         return [profile.root / "tmp"]
 
-    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+    def render_note(self, note: plugin.OutgoingNote, existing: str | None) -> str:
         return note.with_front_matter(existing)
 
-    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+    def remarks(self, profile: plugin.Profile, moment: plugin.Moment) -> Iterable[plugin.Attention]:
         limit = "starts no server and runs no hook in a folder that you have not trusted."
-        return [Attention("folder_trust", f"{self.title} {limit}")] if moment == "on" else []
+        return [plugin.Attention("folder_trust", f"{self.title} {limit}")] if moment == "on" else []
 
-    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+    def problems(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.Attention]:
         file = profile.root / "settings.json"
         yield from server_filter_problems(self.title, file)
-        if read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
+        if plugin.read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
             message = f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
-            yield Attention("override", message)
+            yield plugin.Attention("override", message)
 
 
-def server_filter_problems(title: str, settings: Path) -> Iterator[Attention]:
+def server_filter_problems(title: str, settings: Path) -> Iterator[plugin.Attention]:
     """Yield a warning if the settings of Gemini CLI, or of a fork of it, shut our server out."""
-    match read_config(settings, "mcp", has_comments=True):
+    match plugin.read_config(settings, "mcp", has_comments=True):
         case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
             step = "Add fleetmem to `mcp.allowed`"
         case {"excluded": list(excluded)} if "fleetmem" in excluded:
             step = "Take fleetmem out of `mcp.excluded`"
         case _:
             return
-    yield Attention("override", f"{title} gets no memory. {step} in its settings.")
+    yield plugin.Attention("override", f"{title} gets no memory. {step} in its settings.")
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Gemini()]

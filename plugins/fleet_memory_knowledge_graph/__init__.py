@@ -5,18 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fleet_memory import plugin
 from fleet_memory.adapters.helpers import first_line, is_short_word, json_or_none
-from fleet_memory.plugin import (
-    Content,
-    FrontMatter,
-    Link,
-    Machine,
-    Note,
-    NoteStore,
-    Source,
-    hookimpl,
-    read_text,
-)
 
 _LARGEST = 256 * 1024 * 1024
 _SPELLINGS = {
@@ -36,32 +26,36 @@ _IN_NPX_CACHE = ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/di
 class _Entity:
     type: str
     facts: list[str] = field(default_factory=list)
-    relations: list[Link] = field(default_factory=list)
+    relations: list[plugin.Link] = field(default_factory=list)
     properties: dict[str, Any] = field(default_factory=dict)
 
 
-class KnowledgeGraph(Source):
+class KnowledgeGraph(plugin.Source):
     name = "knowledge-graph"
     title = "MCP knowledge graph"
     is_one_file = True
     is_one_memory = False
     keeps_ties = True
 
-    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+    def find_stores(
+        self, machine: plugin.Machine, folders: Sequence[Path]
+    ) -> Iterable[plugin.NoteStore]:
         files = (machine.folder("MEMORY_FILE_PATH"), *machine.home.glob(_IN_NPX_CACHE))
-        return map(NoteStore, filter(None, files))
+        return map(plugin.NoteStore, filter(None, files))
 
-    def read(self, store: NoteStore) -> Iterable[Note]:
+    def read(self, store: plugin.NoteStore) -> Iterable[plugin.Note]:
         path = store.folder
-        file = read_text(path.parent, path, _LARGEST)
+        file = plugin.read_text(path.parent, path, _LARGEST)
         if file.problem or not file.text.strip():
-            yield Note.invalid(path, file.problem or "It is empty.")
+            yield plugin.Note.invalid(path, file.problem or "It is empty.")
         entities: dict[str, _Entity] = {}
         # Entities first, wherever they stand.
         records = ((where, _with_standard_keys(record)) for where, record in _records(file.text))
         for where, record in sorted(records, key=lambda each: _is_relation(each[1])):
             if problem := _add(record, entities):
-                yield Note.invalid(path, f"{where.capitalize()} {problem}.", where, f"\n{where}")
+                yield plugin.Note.invalid(
+                    path, f"{where.capitalize()} {problem}.", where, f"\n{where}"
+                )
         for name in entities:
             yield _note(path, name, entities)
 
@@ -115,7 +109,7 @@ def _add(record: Any, entities: dict[str, _Entity]) -> str:
             if start not in entities:
                 return "is a relation from an entity that the file lacks"
             kind = str(record.get("relationType") or "").strip()
-            entities[start].relations.append(Link(kind or "related", end))
+            entities[start].relations.append(plugin.Link(kind or "related", end))
         case None:
             return "is not JSON"
         case _:
@@ -129,25 +123,27 @@ def _fact(observation: Any) -> str | None:
     return observation if isinstance(observation, str) else None
 
 
-def _note(path: Path, name: str, entities: dict[str, _Entity]) -> Note:
+def _note(path: Path, name: str, entities: dict[str, _Entity]) -> plugin.Note:
     entity = entities[name]
     facts, links = list(entity.facts), []
-    content = Content(name, "", "", properties=FrontMatter().updated(entity.properties).block())
+    content = plugin.Content(
+        name, "", "", properties=plugin.FrontMatter().updated(entity.properties).block()
+    )
     if is_short_word(entity.type):
         content = content._replace(type=entity.type)
     elif entity.type:
         facts.append(f"Type: {entity.type}")
     for relation, target in dict.fromkeys(entity.relations):
         if is_short_word(relation) and target in entities:
-            links.append(Link(relation, Note.part_of(path, target, content).key))
+            links.append(plugin.Link(relation, plugin.Note.part_of(path, target, content).key))
         else:
             facts.append(f"{relation} [[{target}]]")  # what a typed link cannot say
     body = "\n".join("- " + fact.strip().replace("\n", "\n  ") for fact in dict.fromkeys(facts))
     description = first_line(body) or f"{name} ({entity.type or 'entity'})"
-    note = Note.part_of(path, name, content._replace(description=description, body=body))
+    note = plugin.Note.part_of(path, name, content._replace(description=description, body=body))
     return replace(note, links=tuple(links))
 
 
-@hookimpl
-def fleet_memory_sources() -> Iterable[Source]:
+@plugin.hookimpl
+def fleet_memory_sources() -> Iterable[plugin.Source]:
     return [KnowledgeGraph()]

@@ -7,51 +7,28 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from fleet_memory import plugin
 from fleet_memory.adapters.helpers import has_users_text, text_at
-from fleet_memory.plugin import (
-    COMMON_DIALECT,
-    COMMON_REFUSAL,
-    Agent,
-    AgentLock,
-    Append,
-    Attention,
-    ConfigFile,
-    Default,
-    Entry,
-    FileEdit,
-    IndexFile,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    Moment,
-    NoteFile,
-    NoteStore,
-    Process,
-    Profile,
-    Replies,
-    Tool,
-    Wiring,
-    hookimpl,
-    read_config,
-)
 from fleet_memory.plugin import transcripts as said
 from fleet_memory_muse import stores
 
-_DIALECT = COMMON_DIALECT._replace(
+_DIALECT = plugin.COMMON_DIALECT._replace(
     context_cap=10_000,
     tools=(
-        Tool(r"(?:muse\.)?(?:bash|Bash|shell|exec_command)", "run", ("command", "cmd")),
-        Tool(r"(?:muse\.)?read_file", "read", ("path",)),
-        Tool(r"(?:muse\.)?(?:write_file|edit_file)", "edit", ("path",)),
-        Tool(r"(?:muse\.)?(?:web_|browser)\w*", "fetch", ("url",)),
-        Tool(r"(?:muse\.)?subagent_\w+", "subagent"),
-        Tool(r"\S*fleetmem[_.:]+(memory_[a-z]+)", "own"),
-        Tool(r"mcp[_.:]+(.+)(?:__|[.:]).+", "server"),
+        plugin.Tool(r"(?:muse\.)?(?:bash|Bash|shell|exec_command)", "run", ("command", "cmd")),
+        plugin.Tool(r"(?:muse\.)?read_file", "read", ("path",)),
+        plugin.Tool(r"(?:muse\.)?(?:write_file|edit_file)", "edit", ("path",)),
+        plugin.Tool(r"(?:muse\.)?(?:web_|browser)\w*", "fetch", ("url",)),
+        plugin.Tool(r"(?:muse\.)?subagent_\w+", "subagent"),
+        plugin.Tool(r"\S*fleetmem[_.:]+(memory_[a-z]+)", "own"),
+        plugin.Tool(r"mcp[_.:]+(.+)(?:__|[.:]).+", "server"),
     ),
     session_variable="MUSE_SESSION_ID",
     reports_calls=True,
-    replies=Replies(refusal=COMMON_REFUSAL, cap_bytes=14_000),  # more is dropped whole and silently
-    process=Process(starts_in_project=False),
+    replies=plugin.Replies(
+        refusal=plugin.COMMON_REFUSAL, cap_bytes=14_000
+    ),  # more is dropped whole and silently
+    process=plugin.Process(starts_in_project=False),
 )
 _OFF_VARIABLE = "MUSE_EXPERIMENTAL_MEMORY"
 _EXPORT_LINE = f"export {_OFF_VARIABLE}=0"
@@ -98,31 +75,33 @@ def _time(recorded: Any) -> str:
     return ""
 
 
-class Muse(Agent):
+class Muse(plugin.Agent):
     name = "muse"
     title = "Muse Code"
     program = "muse"
-    index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
+    index_file = plugin.IndexFile("MEMORY.md", lines=200, characters=25_000)
     passed_variables = ("HOME", "PATH")
     dialect = _DIALECT
     transcripts = MuseTranscripts()
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
-    def profile(self, machine: Machine) -> Profile:
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
         root = (machine.folder("XDG_CONFIG_HOME") or machine.home / ".config") / "muse"
         data = (machine.folder("XDG_DATA_HOME") or machine.home / ".local/share") / "muse"
         loaded = next(iter(_instruction_files(root, machine.home)), root / "AGENTS.md")
         paths = {"data": data, "transcripts": data / "sessions", "instructions": loaded}
-        return Profile(root, machine.home, {name: str(path) for name, path in paths.items()})
+        return plugin.Profile(root, machine.home, {name: str(path) for name, path in paths.items()})
 
-    def find_program(self, machine: Machine) -> Path | None:
+    def find_program(self, machine: plugin.Machine) -> Path | None:
         usual = machine.home / ".local/bin/muse"
         return machine.which("muse") or (usual if os.access(usual, os.X_OK) else None)
 
-    def is_installed(self, machine: Machine) -> bool:
+    def is_installed(self, machine: plugin.Machine) -> bool:
         return super().is_installed(machine) or os.path.isdir(self.profile(machine).details["data"])
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
         settings = profile.root / "settings.json"
         # Muse turns all its servers off when it finds both spellings.
         legacy = _server_tables(settings) == ["mcp_servers"]
@@ -132,46 +111,54 @@ class Muse(Agent):
             "mode": "optional",  # else a server that fails to start aborts the run
         }
         events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
-        hooks = [Append(("hooks", event), wiring.hook_group(event)) for event in events]
-        entry = Entry(("mcp_servers" if legacy else "mcpServers", wiring.server_name), server)
-        lock = AgentLock(profile.root / ".settings.json.lock", "flock")
-        yield NoteFile(Path(profile.details["instructions"]), wiring.note)
-        yield ConfigFile(settings, [Default(("schema_version",), 1), entry, *hooks], lock)
+        hooks = [plugin.Append(("hooks", event), wiring.hook_group(event)) for event in events]
+        entry = plugin.Entry(
+            ("mcp_servers" if legacy else "mcpServers", wiring.server_name), server
+        )
+        lock = plugin.AgentLock(profile.root / ".settings.json.lock", "flock")
+        yield plugin.NoteFile(Path(profile.details["instructions"]), wiring.note)
+        yield plugin.ConfigFile(
+            settings, [plugin.Default(("schema_version",), 1), entry, *hooks], lock
+        )
 
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
+    def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         prompt = request.index if request.standalone else ""
         limits = request.all_that_needs_config()
-        return LaunchPlan(request.args, {_OFF_VARIABLE: "0"}, prompt, limits)
+        return plugin.LaunchPlan(request.args, {_OFF_VARIABLE: "0"}, prompt, limits)
 
-    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+    def note_stores(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.NoteStore]:
         return stores.find(Path(profile.details["data"]) / "memory", folders)
 
-    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+    def watched_folders(self, profile: plugin.Profile) -> Iterable[Path]:
         return [Path(profile.details["data"]) / "memory"]
 
-    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+    def remarks(self, profile: plugin.Profile, moment: plugin.Moment) -> Iterable[plugin.Attention]:
         if moment == "off":
             message = f"If you added `{_EXPORT_LINE}` to your shell for Muse Code, remove it."
         else:
             step = f"Start it with `fleet-memory run muse`, or add `{_EXPORT_LINE}` to your shell."
             message = f"Muse Code's own memory goes off only by a variable. {step}"
-        return [Attention("launch_environment", message)]
+        return [plugin.Attention("launch_environment", message)]
 
-    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+    def problems(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.Attention]:
         settings = profile.root / "settings.json"
         noted = Path(profile.details["instructions"])
         loaded, *hidden = _instruction_files(profile.root, profile.user_home) or [noted]
         if loaded != noted:
             message = f"Muse Code now loads {loaded}, which lacks our note. Run `fleet-memory on`."
-            yield Attention("instructions", message)
+            yield plugin.Attention("instructions", message)
         elif not has_users_text(loaded) and any(map(has_users_text, hidden)):
             message = "holds only our note, and hides your own instructions from Muse Code."
             step = "Run `fleet-memory off`, then `on`."
-            yield Attention("instructions", f"{loaded} {message} {step}")
+            yield plugin.Attention("instructions", f"{loaded} {message} {step}")
         if len(_server_tables(settings)) == 2:
             message = "has both mcpServers and mcp_servers, so Muse Code starts no server."
             step = "Move the entries of mcp_servers into mcpServers."
-            yield Attention("rejected", f"{settings} {message} {step}")
+            yield plugin.Attention("rejected", f"{settings} {message} {step}")
 
 
 def _instruction_files(root: Path, home: Path) -> list[Path]:
@@ -185,9 +172,13 @@ def _instruction_files(root: Path, home: Path) -> list[Path]:
 
 
 def _server_tables(settings: Path) -> list[str]:
-    return [key for key in ("mcpServers", "mcp_servers") if read_config(settings, key) is not None]
+    return [
+        key
+        for key in ("mcpServers", "mcp_servers")
+        if plugin.read_config(settings, key) is not None
+    ]
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Muse()]

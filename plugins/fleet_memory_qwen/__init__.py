@@ -7,29 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    Agent,
-    Append,
-    Attention,
-    ConfigFile,
-    Default,
-    Entry,
-    FileEdit,
-    IndexFile,
-    LaunchPlan,
-    LaunchRequest,
-    Machine,
-    NoteStore,
-    OutgoingNote,
-    OwnFile,
-    Profile,
-    Scope,
-    SetKey,
-    Wiring,
-    find_checkout,
-    hookimpl,
-    read_config,
-)
+from fleet_memory import plugin
 from fleet_memory.plugin import transcripts as said
 from fleet_memory_gemini import server_filter_problems
 from fleet_memory_qwen.transcript import DIALECT, QwenTranscripts
@@ -51,53 +29,57 @@ disable-model-invocation: true
 """
 
 
-class Qwen(Agent):
+class Qwen(plugin.Agent):
     name = "qwen"
     title = "Qwen Code"
     program = "qwen"
-    index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
+    index_file = plugin.IndexFile("MEMORY.md", lines=200, characters=25_000)
     writes_back = True
     transcripts: QwenTranscripts = QwenTranscripts()
     dialect = DIALECT
     expands_variables = True
 
-    def profile(self, machine: Machine) -> Profile:
+    def profile(self, machine: plugin.Machine) -> plugin.Profile:
         root = machine.folder("QWEN_HOME") or machine.home / ".qwen"
         transcripts = machine.folder("QWEN_RUNTIME_DIR") or root
-        return Profile(root, machine.home, {"transcripts": str(transcripts)})
+        return plugin.Profile(root, machine.home, {"transcripts": str(transcripts)})
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+    def config_edits(
+        self, profile: plugin.Profile, wiring: plugin.Wiring
+    ) -> Iterable[plugin.FileEdit]:
         file = profile.root / "settings.json"
         # Qwen rewrites a file without a version. In the user's, that may be a migration it needs.
-        version = [] if file.exists() else [Default(("$version",), _SETTINGS_VERSION)]
+        version = [] if file.exists() else [plugin.Default(("$version",), _SETTINGS_VERSION)]
         command, purpose = _COMMAND + wiring.command_text, "add the /fleet-memory command"
-        yield OwnFile(profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose)
+        yield plugin.OwnFile(
+            profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose
+        )
         server = ("mcpServers", wiring.server_name)
-        yield ConfigFile(
+        yield plugin.ConfigFile(
             file,
             [
                 *version,
-                Entry(server, _server(wiring)),
-                *(Append(("hooks", event), _hooks(wiring, event)) for event in _EVENTS),
-                Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
-                *(SetKey(("memory", key), False) for key in _OWN_MEMORY),
+                plugin.Entry(server, _server(wiring)),
+                *(plugin.Append(("hooks", event), _hooks(wiring, event)) for event in _EVENTS),
+                plugin.Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
+                *(plugin.SetKey(("memory", key), False) for key in _OWN_MEMORY),
             ],
             receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
             purpose="add the memory server and hooks, turn its own memory off",
             has_comments=True,
         )
 
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
+    def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         wiring, env = request.wiring.for_every_launch, request.wiring.launch_env
         if not request.standalone:
-            return LaunchPlan(request.args, env, enforces_access=True)
+            return plugin.LaunchPlan(request.args, env, enforces_access=True)
         servers = {"mcpServers": {wiring.server_name: _server(wiring)}}
         given = request.machine.env.get(_SYSTEM_SETTINGS) or "/launch.json"  # or an outer launch's
         has_file = any(os.path.exists(f"{each}/settings.json") for each in _ADMINISTRATORS)
         if has_file or not given.endswith("/launch.json"):  # ours would replace the administrator's
             args = [f"--mcp-config={json.dumps(servers)}", *request.args]
             limits = ["hooks or settings beside an administrator's"]
-            return LaunchPlan(args, env, limits=limits, enforces_access=True)
+            return plugin.LaunchPlan(args, env, limits=limits, enforces_access=True)
         settings = servers | {
             "$version": _SETTINGS_VERSION,
             "hooks": {event: [_hooks(wiring, event)] for event in _EVENTS},
@@ -106,38 +88,42 @@ class Qwen(Agent):
         }
         env |= {_SYSTEM_SETTINGS: str(request.files_folder / "launch.json")}
         files = {"launch.json": json.dumps(settings)}
-        return LaunchPlan(request.args, env, files=files, enforces_access=True)
+        return plugin.LaunchPlan(request.args, env, files=files, enforces_access=True)
 
-    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
-        yield NoteStore(profile.root / "memories", scope=Scope.USER, loaded=True)
+    def note_stores(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.NoteStore]:
+        yield plugin.NoteStore(profile.root / "memories", scope=plugin.Scope.USER, loaded=True)
         projects, owners = profile.transcript_root / "projects", dict[str, set[Path]]()
         starts = (*folders, *self._started_in(projects))
-        checkouts = [find_checkout(start) for start in starts if os.path.isdir(start)]
+        checkouts = [plugin.find_checkout(start) for start in starts if os.path.isdir(start)]
         for top in {top for each in checkouts for top in (each.worktree, *each.linked_worktrees)}:
             owners.setdefault(re.sub("[^A-Za-z0-9]", "-", str(top)), set()).add(top)
         for name in sorted({*owners, *(each.parent.name for each in projects.glob("*/memory"))}):
             notes, tops = projects / name / "memory", sorted(owners.get(name, ()))
             if len(tops) == 1:
-                yield NoteStore(notes, tops[0], loaded=True)
+                yield plugin.NoteStore(notes, tops[0], loaded=True)
             elif notes.is_dir():
                 fits = f"its name fits {' and '.join(map(str, tops))}"
                 problem = fits if tops else "no working copy was found under `repo_roots`"
-                yield NoteStore(notes, problem=problem)
+                yield plugin.NoteStore(notes, problem=problem)
 
-    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+    def watched_folders(self, profile: plugin.Profile) -> Iterable[Path]:
         return [profile.transcript_root / "projects"]
 
-    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+    def render_note(self, note: plugin.OutgoingNote, existing: str | None) -> str:
         return note.with_front_matter(existing)
 
-    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
-        if read_config(profile.root / "settings.json", "disableAllHooks", has_comments=True):
+    def problems(
+        self, profile: plugin.Profile, folders: Sequence[Path]
+    ) -> Iterable[plugin.Attention]:
+        if plugin.read_config(profile.root / "settings.json", "disableAllHooks", has_comments=True):
             message = "Qwen Code's settings turn all hooks off, so it gets no pack and no guard."
-            yield Attention("override", message)
+            yield plugin.Attention("override", message)
         yield from server_filter_problems(self.title, profile.root / "settings.json")
         for file in (folder / ".qwen/settings.json" for folder in folders):
-            if read_config(file, "memory", _OWN_MEMORY[0], has_comments=True):
-                yield Attention("override", f"{file} turns Qwen Code's own memory on again.")
+            if plugin.read_config(file, "memory", _OWN_MEMORY[0], has_comments=True):
+                yield plugin.Attention("override", f"{file} turns Qwen Code's own memory on again.")
 
     def _started_in(self, projects: Path) -> Iterator[Path]:
         for chats in projects.glob("*/chats"):
@@ -147,15 +133,15 @@ class Qwen(Agent):
                         yield Path(folder)
 
 
-def _server(wiring: Wiring) -> dict[str, Any]:
+def _server(wiring: plugin.Wiring) -> dict[str, Any]:
     return wiring.server_entry | {"args": [*wiring.server_args, "--index"], "alwaysLoadTools": True}
 
 
-def _hooks(wiring: Wiring, event: str) -> dict[str, Any]:
+def _hooks(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
     return matcher | wiring.hook_group(event)
 
 
-@hookimpl
-def fleet_memory_agents() -> Iterable[Agent]:
+@plugin.hookimpl
+def fleet_memory_agents() -> Iterable[plugin.Agent]:
     return [Qwen()]

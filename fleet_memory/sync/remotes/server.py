@@ -6,17 +6,7 @@ from typing import Any
 
 import httpx
 
-from fleet_memory.adapters.remote import (
-    Changes,
-    Offline,
-    Pushed,
-    PushRaceLost,
-    Rejected,
-    Remote,
-    RemoteAddress,
-    RemovedFromTeam,
-    Unanswered,
-)
+from fleet_memory.adapters import remote
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.remote_urls import split_team_url
@@ -26,18 +16,20 @@ from fleet_memory.core.text import shorten
 _BATCH = 1_000
 _CHECKED_EACH_SECOND = 100_000
 """The characters of a push that even a busy server scans and stores in a second."""
-_ERRORS = {401: NotAllowed, 403: NotAllowed, 409: PushRaceLost, 410: RemovedFromTeam}
+_ERRORS = {401: NotAllowed, 403: NotAllowed, 409: remote.PushRaceLost, 410: remote.RemovedFromTeam}
 
 
-class ServerRemote(Remote):
-    def __init__(self, address: RemoteAddress) -> None:
+class ServerRemote(remote.Remote):
+    def __init__(self, address: remote.RemoteAddress) -> None:
         self._url, team = split_team_url(address.url)
         # Without TLS, memories must not detour through a proxy, and no certificates need loading.
         is_tls = self._url.startswith("https://")
         try:
             self._client = httpx.Client(trust_env=is_tls, verify=is_tls)
         except (ValueError, httpx.InvalidURL) as error:
-            raise Offline(f"A proxy variable is unusable: {mask_secrets(str(error))}") from None
+            raise remote.Offline(
+                f"A proxy variable is unusable: {mask_secrets(str(error))}"
+            ) from None
         self._client.headers["Authorization"] = f"Bearer {address.key}"
         self._space, self._timeout = f"teams/{team}" if team else "own", address.timeout
         self._about = {"project": address.project, "last_cursor": address.last_cursor}
@@ -47,11 +39,11 @@ class ServerRemote(Remote):
     def account(self) -> Any:
         return self._post("account")
 
-    def changes(self, since: str) -> Changes:
+    def changes(self, since: str) -> remote.Changes:
         found = self._post(f"{self._space}/changes", since=since)
         versions = found["versions"]
         self._known = {(path, versions[path]): text for path, text in found["files"].items()}
-        return Changes(
+        return remote.Changes(
             found["cursor"],
             versions,
             found["is_whole"],
@@ -75,16 +67,16 @@ class ServerRemote(Remote):
         while wanted:  # an answer may hold only the first of them
             files = self._post(f"{self._space}/read", versions=dict(wanted[:_BATCH]))["files"]
             if wanted[0][0] not in files:
-                raise Rejected(f"{self._url} does not give a file that it lists.")
+                raise remote.Rejected(f"{self._url} does not give a file that it lists.")
             yield from ((path, text.encode()) for path, text in files.items())
             wanted = [each for each in wanted if each[0] not in files]
 
-    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
+    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> remote.Pushed:
         """The server keeps no earlier versions, so there is nothing more to erase."""
         texts = {path: None if data is None else data.decode() for path, data in files.items()}
         checking = sum(len(text or "") for text in texts.values()) / _CHECKED_EACH_SECOND
         done = self._post(f"{self._space}/push", checking, cursor=cursor, files=texts)
-        return Pushed(done["cursor"], done["versions"], done["refusals"])
+        return remote.Pushed(done["cursor"], done["versions"], done["refusals"])
 
     def close(self) -> None:
         self._client.close()
@@ -95,19 +87,21 @@ class ServerRemote(Remote):
         try:
             reply = self._client.post(url, json=body | self._about, timeout=timeout)
         except httpx.TimeoutException:
-            raise Unanswered(f"{self._url} did not answer in {timeout.read:.0f} s.") from None
+            raise remote.Unanswered(
+                f"{self._url} did not answer in {timeout.read:.0f} s."
+            ) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            kind = Rejected if "CERTIFICATE" in str(error) else Offline
+            kind = remote.Rejected if "CERTIFICATE" in str(error) else remote.Offline
             raise kind(f"{self._url} cannot be reached: {error}") from None
         status = reply.status_code
         if status >= 500 or status == 429:
-            raise Offline(f"{self._url} cannot answer now: {status} {reply.reason_phrase}.")
+            raise remote.Offline(f"{self._url} cannot answer now: {status} {reply.reason_phrase}.")
         try:
             found = json.loads(reply.content)
             # Only the server's own word counts: a proxy's 410 must not drop a team's memories.
             if status != 200:
-                raise _ERRORS.get(status, Rejected)(f"{self._url}: {found['refusal']}")
+                raise _ERRORS.get(status, remote.Rejected)(f"{self._url}: {found['refusal']}")
         except (ValueError, KeyError, TypeError):
             said = f"{status} {shorten(' '.join(reply.text.split()), 120)}"
-            raise Rejected(f"{self._url} does not answer as a team server: {said}") from None
+            raise remote.Rejected(f"{self._url} does not answer as a team server: {said}") from None
         return found
