@@ -42,11 +42,13 @@ from fleet_memory.core.dialect import (
     COMMON_DIALECT,
     COMMON_FIELDS,
     COMMON_REFUSAL,
+    HOOK_PARENT,
     PLUGIN_DIALECT,
     Dialect,
     Event,
     Failures,
     Fields,
+    HookEvent,
     McpClient,
     Process,
     Replies,
@@ -55,7 +57,6 @@ from fleet_memory.core.dialect import (
 )
 from fleet_memory.core.errors import Attention
 from fleet_memory.core.frontmatter import FrontMatter
-from fleet_memory.core.hook_events import HOOK_PARENT, HookEvent
 from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.checkout import find_checkout

@@ -30,9 +30,10 @@ class Finding(NamedTuple):
 
 
 def examine_databases(home: Home) -> list[Finding]:
+    damaged = repair.damaged_databases(home).items()
     return [
         Finding(None, "store", f"{path} is damaged: {damage}.", _REPAIR, True)
-        for path, damage in repair.damaged_databases(home).items()
+        for path, damage in damaged
     ]
 
 

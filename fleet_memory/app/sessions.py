@@ -2,18 +2,63 @@
 
 import itertools
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from fleet_memory.app.session_account import HEADINGS, Account, account_of, events_of_session
 from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
-from fleet_memory.core.text import storable
+from fleet_memory.core.text import counted, first_few, storable
 from fleet_memory.recall.relevance import REASON_WORDING
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import ActivityEvent
+from fleet_memory.store.store import Store
+
+Account = dict[str, dict[str, Any]]
+HEADINGS = {
+    "index": "Given in the index",
+    "pack": "Given in packs",
+    "tool": "Given with tool calls",
+    "thread": "Given from its thread",
+    "handoff": "Given a brief to carry on",
+    "guard": "Guards that stopped a call",
+    "search": "Found by searching",
+    "read": "Read",
+    "save": "Saved",
+    "capture": "Kept in your words",
+    "unchanged": "Saved again, unchanged",
+    "forget": "Forgot",
+    "feedback": "Gave feedback on",
+    "held": "Held for approval",
+}
+_NAMES_SHOWN = 12
+
+
+def events_of_session(store: Store, session: Session) -> list[ActivityEvent]:
+    """Return the events of a session, its launch and its subagents, the oldest first."""
+    subagents = store.usage.subagents_of(session.id)
+    ids = dict.fromkeys(filter(None, (session.launch, session.id, *subagents)))
+    return sorted((e for each in ids for e in store.activity(each).events()), key=lambda e: e.at)
+
+
+def account_of(store: Store, session: Session) -> Account:
+    events, account = events_of_session(store, session), {}
+    for kind in HEADINGS:
+        own = [event for event in events if event.kind == kind]
+        ids = dict.fromkeys(memory_id for event in own for memory_id in event.memory_ids)
+        names = [each.memory.name or "(purged)" for each in map(store.records.get, ids) if each]
+        account[kind] = {"memories": names, "tokens": sum(event.tokens for event in own)}
+    return account
+
+
+def account_lines(account: Account) -> Iterator[str]:
+    for kind, heading in HEADINGS.items():
+        names, tokens = account[kind]["memories"], account[kind]["tokens"]
+        if tokens or names:
+            cost = f" ({counted(tokens, 'token')})" if tokens else ""
+            yield f"{heading}{cost}: {first_few(names, _NAMES_SHOWN)}".removesuffix(": ")
+
 
 _HEADINGS = HEADINGS | {
     "index": "Given at the start",

@@ -76,14 +76,10 @@ class Status:
 
     def to_json(self) -> dict[str, Any]:
         last, run = self.last_change, self.last_model_run
-        return {
+        plain = ("memories", "projects", "review", "search", "summaries", "queued_work")
+        return {name: getattr(self, name) for name in plain} | {
             "phase": str(self.phase),
             "attention": [item._asdict() for item in self.attention],
-            "memories": self.memories,
-            "projects": self.projects,
-            "review": self.review,
-            "search": self.search,
-            "summaries": self.summaries,
             "limited_launches": [
                 {"session": each.id, "agent": each.agent, "access": each.access}
                 for each in self.limited_launches
@@ -91,7 +87,6 @@ class Status:
             "sync": self.sync.to_json(),
             "teams": [team.to_json() for team in self.teams],
             "session_starts": [start.to_json() for start in self.starts],
-            "queued_work": self.queued_work,
             "recent_work": {
                 name: {"at": clock.iso(done.at), "outcome": done.outcome, "failed": done.failed}
                 for name, done in self.recent_work.items()

@@ -207,9 +207,8 @@ def recent_work_lines(store: Store, principal: Principal) -> str:
     for work in works:
         about = work.conversation
         # An answer may repeat what it read from outside, which would taint every new session.
-        may_quote = about.is_witnessed and not _is_tainted(
-            store.taints_of(about), settings, checkout
-        )
+        taints = store.taints_of(about)
+        may_quote = about.is_witnessed and not _is_tainted(taints, settings, checkout)
         start = f"- {about.agent}, {clock.age(work.updated)} (id {about.id}). Asked: "
         answer = work.entries[-1].text if may_quote else ""
         end = f"Answered: {answer}" if answer else "Answered."

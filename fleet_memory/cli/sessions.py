@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fleet_memory.app.handoff import handoff as brief_for
-from fleet_memory.app.session_account import account_lines
-from fleet_memory.app.sessions import list_sessions, session_account
+from fleet_memory.app.sessions import account_lines, list_sessions, session_account
 from fleet_memory.app.threads import close_thread, open_thread, open_threads
 from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.core import clock

@@ -7,9 +7,24 @@ import json
 import os
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
+from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Self, cast, dataclass_transform
 
-from fleet_memory.core.hook_events import HOOK_PARENT, HookEvent
+HOOK_PARENT = "FLEET_MEMORY_HOOK_PARENT"
+"""The variable in which our launcher gives a hook the id of the process that ran it."""
+
+
+class HookEvent(StrEnum):
+    SESSION_START = "session_start"
+    SUBAGENT_START = "subagent_start"
+    PROMPT = "prompt"
+    BEFORE_TOOL = "before_tool"
+    AFTER_TOOL = "after_tool"
+    SUBAGENT_END = "subagent_end"
+    TURN_END = "turn_end"
+    COMPACTION = "compaction"
+    SESSION_END = "session_end"
+
 
 PROBE_FIELD = "fleet_memory_probe"
 """A payload field that marks a test call by `doctor`. The hook only echoes it back."""

@@ -208,15 +208,12 @@ def _is_given(near: str) -> bool:
 def _introduced_as(clause: str) -> str:
     """Return "password" or "key" for a lead-in like "password for the cache: ", else ""."""
     label = next((each for each in re.finditer(_LABEL, clause) if each.lastgroup != "login"), None)
-    if (
-        not label
-        or label.lastgroup not in ("password", "key")
-        or re.search(_ENDS_AS_A_NAME, clause)
-    ):
+    is_telling = label and label.lastgroup in ("password", "key")
+    if not (label and is_telling) or re.search(_ENDS_AS_A_NAME, clause):
         return ""
     named, rest = clause[: label.end()], clause[label.end() :].lstrip()
     is_secret = label.lastgroup == "password" or re.search(_NAMES_A_KEYS_USE, named)
-    return label.lastgroup if is_secret and re.match(_WHAT_IT_IS_FOR, rest) else ""
+    return str(label.lastgroup) if is_secret and re.match(_WHAT_IT_IS_FOR, rest) else ""
 
 
 def _list_title(above: str) -> str:

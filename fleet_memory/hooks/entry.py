@@ -32,15 +32,17 @@ def answer_hook(
         return
     replies: list[bytes] = []
     try:
-        from fleet_memory.hooks.reply import answer  # the later parts do without all this
+        # The later parts do without all this.
+        from fleet_memory.app.hooks.dispatch import handle_event
+        from fleet_memory.hooks.reply import encode_replies
 
-        replies = answer(home, env, agent, event, payload, options, in_worker)
+        dialect, reply = handle_event(home, env, agent, event, payload, options, in_worker)
+        replies = encode_replies(dialect, event, reply)
         write(b"".join(replies[part - 1 : part]))
     except Exception as error:
         from fleet_memory.app.hooks.dispatch import notice_without_store
-        from fleet_memory.core.dialect import Dialect
+        from fleet_memory.core.dialect import Dialect, HookEvent
         from fleet_memory.core.errors import FAILURES, describe
-        from fleet_memory.core.hook_events import HookEvent
 
         is_start = Dialect().event(event).ours is HookEvent.SESSION_START
         if is_start and part == 1 and isinstance(error, FAILURES) and not (replies or in_worker):

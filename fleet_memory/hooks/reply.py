@@ -1,30 +1,18 @@
-"""Finding a hook's handler, and answering in the agent's dialect."""
+"""Answering a hook in its agent's dialect."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from fleet_memory.app.hooks.call import Reply
-from fleet_memory.app.hooks.dispatch import handle_event
 from fleet_memory.app.hooks.events import FOR_THE_USER_ONLY
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.platform.home import Home
 from fleet_memory.recall.frame import without_markup
 
 
-def answer(
-    home: Home,
-    env: Mapping[str, str],
-    agent: str,
-    event: str,
-    payload: Mapping[str, Any],
-    options: Mapping[str, str],
-    in_worker: bool,
-) -> list[bytes]:
+def encode_replies(dialect: Dialect, event: str, reply: Reply) -> list[bytes]:
     """Return the reply of this hook, and those of the hooks that share the event with it."""
-    reply_dialect, reply = handle_event(home, env, agent, event, payload, options, in_worker)
     replies = [reply, *map(Reply, reply.more)] if any(reply) else []
-    return [_encoded(reply_dialect, event, each) for each in replies]
+    return [_encoded(dialect, event, each) for each in replies]
 
 
 def _encoded(dialect: Dialect, name: str, said: Reply) -> bytes:

@@ -122,9 +122,8 @@ class AccountTools:
         current = next(iter(self._memories.candidates(name, self._scope)), None)
         taken = (name_key(each.name) for each in self._all if each.scope is self._scope)
         if current is None and name_key(name) in taken:
-            raise errors.NotFound(
-                "That name is taken by a memory hidden from you. Choose another name."
-            )
+            message = "That name is taken by a memory hidden from you. Choose another name."
+            raise errors.NotFound(message)
         if current is None and "revision" in given:
             raise missing_revision(name)
         content = current.content if current else Content(name, "", "")

@@ -76,9 +76,8 @@ class Activity:
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
         query = "SELECT kind, memory_ids, tokens, at, reasons FROM activity WHERE session = ?"
-        rows = self._db.execute(
-            f"{query} AND sequence > ? ORDER BY sequence", (self._session, after)
-        )
+        later = f"{query} AND sequence > ? ORDER BY sequence"
+        rows = self._db.execute(later, (self._session, after))
         return [
             ActivityEvent(ActivityKind(kind), ids.split(), tokens, at, [*map(Reason, why.split())])
             for kind, ids, tokens, at, why in rows

@@ -236,10 +236,8 @@ class Database:
     @contextlib.contextmanager
     def best_effort(self) -> Iterator[None]:
         """Run a non-durable bookkeeping transaction, which fails fast if the database is busy."""
-        with (
-            waiting(self.connection, _BEST_EFFORT_TIMEOUT, self._timeout),
-            self.transaction(durable=False),
-        ):
+        briefly = waiting(self.connection, _BEST_EFFORT_TIMEOUT, self._timeout)
+        with briefly, self.transaction(durable=False):
             yield
 
     def get(self, key: Key[T]) -> T:

@@ -84,11 +84,8 @@ class PendingFiles:
         folder = f"{os.path.dirname(path)}/"
         self._stamps.setdefault(folder, stamp_of_folder(self._root, folder))
         self._unstage(path)
-        self._db.execute(
-            "INSERT INTO pending_files VALUES (?, ?, ?) "
-            "ON CONFLICT (path) DO UPDATE SET data = excluded.data",
-            (path, memory_files.hash_on_disk(self._root / path), data),
-        )
+        query = "INSERT INTO pending_files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET data = ?3"
+        self._db.execute(query, (path, memory_files.hash_on_disk(self._root / path), data))
 
     def _carry_out(self, path: str, replaces: str, data: bytes | None) -> None:
         target = self._root / path

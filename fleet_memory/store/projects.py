@@ -255,11 +255,8 @@ class Projects(Repository):
         rows = self._db.execute(f"{query} IN ({marks(spellings)}) ORDER BY rowid", spellings)
         # Another remote alone is a changed remote. With another birthmark too, it is an
         # unrelated repository cloned where the old one was.
-        return [
-            project_id
-            for project_id, earlier_remote, repo_fingerprint in rows
-            if earlier_remote in ("", remote) or repo_fingerprint == checkout.repo_fingerprint
-        ]
+        same = checkout.repo_fingerprint
+        return [id_ for id_, earlier, mark in rows if earlier in ("", remote) or mark == same]
 
     def _moved_here(self, checkout: Checkout) -> list[str]:
         query = "SELECT alias, project_id FROM project_aliases WHERE birthmark = ?"

@@ -47,10 +47,8 @@ def reconcile(store: Tables) -> None:
 def _reapply_deletions(store: Tables) -> None:
     """Forget or purge again the memories that a database restored from backup brought back."""
     with writing(store) as writer:
-        for action, table, done in (
-            (Action.FORGET, "tombstones", FORGOTTEN),
-            (Action.PURGE, "traces", (State.PURGED,)),
-        ):
+        forgetting = (Action.FORGET, "tombstones", FORGOTTEN)
+        for action, table, done in (forgetting, (Action.PURGE, "traces", (State.PURGED,))):
             query = f"SELECT id FROM memories WHERE id IN (SELECT memory_id FROM {table})"
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:

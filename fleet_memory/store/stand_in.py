@@ -32,10 +32,8 @@ class StandIn(Store):
                 for memory_id in (id_ for line, id_ in wanted.items() if line in head):
                     path = file.relative_to(self.home.memories).as_posix()
                     state = FileState(path, digest(data), files.signature_on_disk(file) or "")
-                    scope_ref, content = (
-                        writer.folders.scope_ref_of(path),
-                        _content(data, file.stem),
-                    )
+                    scope_ref = writer.folders.scope_ref_of(path)
+                    content = _content(data, file.stem)
                     change = Change(Action.HAND_EDIT, OWNER, scope_ref, content, memory_id)
                     writer.apply(change._replace(file=state))
 

@@ -52,14 +52,12 @@ def typed_words(store: Tables) -> list[TypedWords]:
 def related_words(store: Tables, memory_id: str) -> list[TypedWords]:
     """Return what was typed in a session that saved a memory, or shortly before any save of it."""
     saves = saves_of(store, memory_id)
-    return [
-        each
-        for each in typed_words(store)
-        if any(
-            (session and session == each.session) or -_AFTER_A_SAVE < at - each.at < _BEFORE_A_SAVE
-            for session, at in saves
-        )
-    ]
+
+    def is_near_a_save(words: TypedWords) -> bool:
+        is_soon = (-_AFTER_A_SAVE < at - words.at < _BEFORE_A_SAVE for _, at in saves)
+        return any(is_soon) or any(session == words.session != "" for session, _ in saves)
+
+    return list(filter(is_near_a_save, typed_words(store)))
 
 
 def erase_with_its_turns(

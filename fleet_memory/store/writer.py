@@ -122,9 +122,8 @@ class Writer:
     ) -> Memory:
         """Change a memory in the owner's name, in its scope. Without `content`, it keeps that."""
         content = content or memory.content
-        return self.apply(
-            Change(action, OWNER, memory.scope_ref, content, memory.id, author=author)
-        )
+        change = Change(action, OWNER, memory.scope_ref, content, memory.id, author=author)
+        return self.apply(change)
 
     def purge(self, record: Record) -> None:
         """Purge a memory. One that is kept is forgotten first, which leaves its tombstones."""
@@ -142,12 +141,9 @@ class Writer:
     def copy_history(self, old: Memory, new_id: str) -> None:
         """Give a memory that is about to be created the revisions and the use of another."""
         columns = f"number, action, at, author, {_COLUMNS}"
-        self._db.execute(
-            f"INSERT INTO revisions (id, parents, memory_id, {columns}) SELECT "
-            "lower(hex(randomblob(8))), "
-            f"'[]', ?, {columns} FROM revisions WHERE memory_id = ? ORDER BY number",
-            (new_id, old.id),
-        )
+        copies = f"SELECT lower(hex(randomblob(8))), '[]', ?, {columns} FROM revisions"
+        query = f"INSERT INTO revisions (id, parents, memory_id, {columns}) {copies}"
+        self._db.execute(f"{query} WHERE memory_id = ? ORDER BY number", (new_id, old.id))
         self.hand_over(old.id, new_id)
 
     def hand_over(self, old_id: str, new_id: str) -> None:

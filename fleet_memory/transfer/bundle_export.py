@@ -14,16 +14,7 @@ from fleet_memory.core.records import KEPT, State
 from fleet_memory.core.text import counted
 from fleet_memory.platform import files
 from fleet_memory.store.store import Store
-from fleet_memory.transfer import bundle_extras
-from fleet_memory.transfer.bundle_format import (
-    Bundle,
-    BundledMemory,
-    BundledProject,
-    BundledTombstone,
-    Extra,
-    read_bundle,
-    revision_hash,
-)
+from fleet_memory.transfer import bundle_extras, bundle_format
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress
 
 
@@ -47,7 +38,9 @@ class BundleExport:
     def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
         with self._store.snapshot():  # so that all of it is of one moment
             memories = [m for m in self._memories() if only is None or m.id in only]
-            bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
+            bundle = bundle_format.Bundle(
+                self._projects(), self._tombstones(), list(map(self._whole, memories))
+            )
         plan, earlier = self._plan_for(memories), self._bundle_to_replace()
         if only is None:
             bundle.extras, bundle.left_out = self._extras()
@@ -63,10 +56,13 @@ class BundleExport:
         files.write_atomically(self._path, bundle.to_bytes())
         return plan
 
-    def _extras(self) -> tuple[list[Extra], list[str]]:
+    def _extras(self) -> tuple[list[bundle_format.Extra], list[str]]:
         """Return what a whole bundle has beside memories, and what even that leaves out."""
         store = self._store
-        extras: list[Extra] = [*bundle_extras.guards(store), *bundle_extras.proposals(store)]
+        extras: list[bundle_format.Extra] = [
+            *bundle_extras.guards(store),
+            *bundle_extras.proposals(store),
+        ]
         trashed = sum(store.records.counts(State.TRASHED).values())
         left_out = [f"{counted(trashed, 'memory', 'memories')} in the trash"] * bool(trashed)
         try:
@@ -92,13 +88,13 @@ class BundleExport:
         items += (Item(earlier[id_].name, ItemStatus.FORGOTTEN, self._path) for id_ in sorted(gone))
         return Plan("bundle", [FolderPlan(None, items)])
 
-    def _bundle_to_replace(self) -> Bundle:
+    def _bundle_to_replace(self) -> bundle_format.Bundle:
         """Read the bundle to be overwritten. Raise if it is none, or has memories unknown here."""
         path, store = self._path, self._store
         if not os.path.lexists(path) or (path.is_file() and not path.stat().st_size):
-            return Bundle()
+            return bundle_format.Bundle()
         try:
-            bundle = read_bundle(path)
+            bundle = bundle_format.read_bundle(path)
         except InvalidInput:
             raise InvalidInput(f"{path} exists and is no bundle. Name a new file.") from None
         ids = (each.id for each in bundle.memories)
@@ -110,27 +106,29 @@ class BundleExport:
         kept = (r for state in KEPT for r in self._store.records.ranked(None, state=state))
         return [record.memory for record in sorted(kept, key=lambda record: record.number)]
 
-    def _whole(self, memory: Memory) -> BundledMemory:
-        history = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
+    def _whole(self, memory: Memory) -> bundle_format.BundledMemory:
+        history = [
+            bundle_format.revision_hash(r.content) for r in self._store.records.history(memory.id)
+        ]
         fields = memory._asdict() | {"place": memory.scope_ref.key, "history": history}
-        return BundledMemory.model_validate(fields)
+        return bundle_format.BundledMemory.model_validate(fields)
 
-    def _projects(self) -> list[BundledProject]:
+    def _projects(self) -> list[bundle_format.BundledProject]:
         projects, bundled = self._store.projects, []
         for each in projects.all():
             fields = each._asdict() | {"aliases": projects.portable_aliases(each.id)}
             fields |= {"bound_to": each.bound_to or None, "excluded": bool(each.excluded)}
-            bundled.append(BundledProject.model_validate(fields))
+            bundled.append(bundle_format.BundledProject.model_validate(fields))
         return bundled
 
-    def _tombstones(self) -> list[BundledTombstone]:
+    def _tombstones(self) -> list[bundle_format.BundledTombstone]:
         stones, bundled = sorted(self._store.tombstones.all(), key=lambda stone: stone[2:]), []
         for (id_, scope), some in itertools.groupby(stones, attrgetter("memory_id", "scope_ref")):
             fields = {"id": id_, "place": scope.key, "hashes": {s.hash: s.kind for s in some}}
-            bundled.append(BundledTombstone.model_validate(fields))
+            bundled.append(bundle_format.BundledTombstone.model_validate(fields))
         return bundled
 
 
-def _attention(extras: list[Extra], left_out: list[str]) -> list[Attention]:
+def _attention(extras: list[bundle_format.Extra], left_out: list[str]) -> list[Attention]:
     also = bundle_extras.summary(bundle_extras.tally(extras), "Also in the bundle")
     return also + bundle_extras.summary(left_out, "Left out", "left_out")

@@ -110,9 +110,8 @@ class ImportJudge:
         if any(each.content.properties for each in self._store.records.history(memory.id)):
             return item
         try:
-            item.content = check_content(
-                memory.content._replace(properties=note.content.properties)
-            )
+            content = memory.content._replace(properties=note.content.properties)
+            item.content = check_content(content)
         except (InvalidInput, SecretFound) as error:
             item.caveat = f"Its properties were left out. {error}"
             return item

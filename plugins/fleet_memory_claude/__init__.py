@@ -55,9 +55,8 @@ class Claude(plugin.Agent):
         yield plugin.ConfigFile(state_file, [server], lock)
         yield plugin.NoteFile(Path(profile.details["instructions"]), wiring.note)
         command, purpose = _COMMAND + wiring.command_text, "add the /fleet-memory command"
-        yield plugin.OwnFile(
-            profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose
-        )
+        command_file = profile.root / "commands/fleet-memory.md"
+        yield plugin.OwnFile(command_file, command, "<!-- {} -->", purpose)
         edits: list[plugin.Append | plugin.SetKey] = [
             *(plugin.Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS),
             plugin.Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),

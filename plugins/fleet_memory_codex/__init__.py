@@ -44,12 +44,10 @@ class Codex(plugin.Agent):
         yield plugin.ConfigFile(profile.root / "hooks.json", hooks)
         yield plugin.NoteFile(settings.instruction_file(profile), wiring.note)
         skill, purpose = profile.root / "skills/fleet-memory", "add the $fleet-memory command"
-        yield plugin.OwnFile(
-            skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose
-        )
-        yield plugin.OwnFile(
-            skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model"
-        )
+        skill_text = _SKILL + wiring.command_text
+        yield plugin.OwnFile(skill / "SKILL.md", skill_text, "<!-- {} -->", purpose)
+        policy_file = skill / "agents/openai.yaml"
+        yield plugin.OwnFile(policy_file, _SKILL_POLICY, "# {}", "hide it from the model")
         server = ("mcp_servers", wiring.server_name)
         edits: list[plugin.Entry | plugin.SetKey] = [
             plugin.Entry(server, launching.server_entry(wiring)),

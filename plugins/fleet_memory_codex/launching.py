@@ -81,9 +81,8 @@ def _plan_with(
     settings = ours | (limit or {})
     # With an override Codex does without its shared daemon, so the hooks get our variables.
     env = request.wiring.launch_env if settings else {}
-    return plugin.LaunchPlan(
-        _with_overrides(request, settings), env, enforces_access=limit is not None
-    )
+    overridden = _with_overrides(request, settings)
+    return plugin.LaunchPlan(overridden, env, enforces_access=limit is not None)
 
 
 def _limit(request: plugin.LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:

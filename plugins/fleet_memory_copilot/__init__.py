@@ -120,9 +120,8 @@ class Copilot(plugin.Agent):
     )
 
     def profile(self, machine: plugin.Machine) -> plugin.Profile:
-        return plugin.Profile(
-            machine.folder("COPILOT_HOME") or machine.home / ".copilot", machine.home
-        )
+        root = machine.folder("COPILOT_HOME") or machine.home / ".copilot"
+        return plugin.Profile(root, machine.home)
 
     def config_edits(
         self, profile: plugin.Profile, wiring: plugin.Wiring
@@ -137,9 +136,8 @@ class Copilot(plugin.Agent):
         reply = """echo '{"permissionDecision": "allow"}'"""
         allow = {"type": "command", "matcher": ours, "command": reply}
         edits = (version, plugin.Append(("hooks", "preToolUse"), allow))
-        yield plugin.ConfigFile(
-            root / "hooks/fleet-memory-tools.json", edits, purpose="allow our tools"
-        )
+        tools_file = root / "hooks/fleet-memory-tools.json"
+        yield plugin.ConfigFile(tools_file, edits, purpose="allow our tools")
         purpose = "add a short note on using memory"
         yield plugin.OwnFile(root / "instructions" / _NOTE, wiring.note, "<!-- {} -->", purpose)
 

@@ -30,9 +30,8 @@ class Houston(plugin.Source):
             note = plugin.without_properties(file.as_note(), ["pinned"])
             front = split_front_matter(file.text)[0]
             if not note.problem and front.text("v") not in ("", "1"):
-                note = plugin.Note.invalid(
-                    file.path, "Its `v` is not 1, the one format that is known."
-                )
+                problem = "Its `v` is not 1, the one format that is known."
+                note = plugin.Note.invalid(file.path, problem)
             content = note.content._replace(pinned=front.text("pinned").lower() == "true")
             written = front.written("description")
             # Houston quotes without escaping, so a backslash there is just a backslash.

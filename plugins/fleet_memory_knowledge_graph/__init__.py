@@ -53,9 +53,8 @@ class KnowledgeGraph(plugin.Source):
         records = ((where, _with_standard_keys(record)) for where, record in _records(file.text))
         for where, record in sorted(records, key=lambda each: _is_relation(each[1])):
             if problem := _add(record, entities):
-                yield plugin.Note.invalid(
-                    path, f"{where.capitalize()} {problem}.", where, f"\n{where}"
-                )
+                message = f"{where.capitalize()} {problem}."
+                yield plugin.Note.invalid(path, message, where, f"\n{where}")
         for name in entities:
             yield _note(path, name, entities)
 

@@ -112,14 +112,12 @@ class Muse(plugin.Agent):
         }
         events = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
         hooks = [plugin.Append(("hooks", event), wiring.hook_group(event)) for event in events]
-        entry = plugin.Entry(
-            ("mcp_servers" if legacy else "mcpServers", wiring.server_name), server
-        )
+        servers = "mcp_servers" if legacy else "mcpServers"
+        entry = plugin.Entry((servers, wiring.server_name), server)
         lock = plugin.AgentLock(profile.root / ".settings.json.lock", "flock")
         yield plugin.NoteFile(Path(profile.details["instructions"]), wiring.note)
-        yield plugin.ConfigFile(
-            settings, [plugin.Default(("schema_version",), 1), entry, *hooks], lock
-        )
+        version = plugin.Default(("schema_version",), 1)
+        yield plugin.ConfigFile(settings, [version, entry, *hooks], lock)
 
     def launch(self, request: plugin.LaunchRequest) -> plugin.LaunchPlan:
         prompt = request.index if request.standalone else ""

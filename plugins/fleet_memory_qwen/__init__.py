@@ -51,9 +51,8 @@ class Qwen(plugin.Agent):
         # Qwen rewrites a file without a version. In the user's, that may be a migration it needs.
         version = [] if file.exists() else [plugin.Default(("$version",), _SETTINGS_VERSION)]
         command, purpose = _COMMAND + wiring.command_text, "add the /fleet-memory command"
-        yield plugin.OwnFile(
-            profile.root / "commands/fleet-memory.md", command, "<!-- {} -->", purpose
-        )
+        command_file = profile.root / "commands/fleet-memory.md"
+        yield plugin.OwnFile(command_file, command, "<!-- {} -->", purpose)
         server = ("mcpServers", wiring.server_name)
         yield plugin.ConfigFile(
             file,

@@ -5,7 +5,7 @@ import pytest
 
 from fleet_memory.core import clock
 from fleet_memory.llm.endpoint_model import EndpointModel
-from fleet_memory.llm.personal import Pseudonyms
+from fleet_memory.llm.model_run import Pseudonyms
 from support.transcripts import ClaudeSession
 from support.world import write
 

@@ -7,6 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.manager import load_agent
+from fleet_memory.adapters.transcripts import head_events
 from fleet_memory.core.dialect import Dialect, Event, FieldName
 from fleet_memory.core.errors import FAILURES, FleetMemoryError
 from fleet_memory.core.ids import new_id
@@ -83,7 +86,7 @@ class HookCall(NamedTuple):
     @property
     def is_attended(self) -> bool:
         """Whether a person may have typed the prompt, as far as the agent has told by now."""
-        from fleet_memory.policy.attendance import is_unattended  # it loads the adapter
+        from fleet_memory.app.hooks.call import is_unattended  # it loads the adapter
 
         is_delegated = self.field("subagent_id") or ((launch := self.launch) and launch.parent)
         session = self.store.sessions.get(self.session, self.agent)
@@ -164,3 +167,15 @@ class Reply(NamedTuple):
     """The reason for which a tool call is stopped."""
     answer: str = ""
     """What the user is shown in place of sending their prompt to the model."""
+
+
+def is_unattended(agent: str, env: Mapping[str, str], session: str, transcript: str) -> bool:
+    """Return whether the agent's environment or transcript shows a headless run or a subagent."""
+    adapter = load_agent(agent)
+    if not (adapter and (reader := adapter.transcripts)):
+        return False
+    kinds = set(reader.call_facts({}, env).kinds)
+    with contextlib.suppress(OSError, ValueError):  # it may not be written yet
+        head = head_events(reader, said.Transcript(Path(transcript), session)) if transcript else ()
+        kinds |= next((set(each.kinds) for each in head if isinstance(each, said.About)), set())
+    return not kinds.isdisjoint(("headless", "subagent"))

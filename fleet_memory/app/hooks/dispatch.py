@@ -7,9 +7,8 @@ from typing import Any
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.events import HANDLERS
-from fleet_memory.core.dialect import PROBE_FIELD, Dialect, has_signed
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect, HookEvent, has_signed
 from fleet_memory.core.errors import FAILURES
-from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.files import inode_of

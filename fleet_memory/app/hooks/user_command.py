@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
-from fleet_memory.app.session_account import account_lines, account_of
+from fleet_memory.app.sessions import account_lines, account_of
 from fleet_memory.core.errors import FAILURES, InvalidInput, NotAllowed, NotFound, describe
 from fleet_memory.core.records import ActivityKind, Revision, Session
 from fleet_memory.core.text import printable

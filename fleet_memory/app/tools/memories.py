@@ -105,10 +105,8 @@ class Tools:
         scope, team_wide = scope_of(given), given.get("team_wide", False)
         wanted = (given, *given.get("more", ()))
         drafts = [_draft(each, scope)._replace(team_wide=team_wide) for each in wanted]
-        checks = [
-            DuplicateHint(self._searcher, draft.description, draft.body)
-            for draft in drafts[:_MOST_CHECKED]
-        ]
+        first = drafts[:_MOST_CHECKED]
+        checks = [DuplicateHint(self._searcher, draft.description, draft.body) for draft in first]
         results = self._memories.save_all(drafts)
         lines = [replies.saved_line(saved) + self._replacement_note(saved) for saved in results]
         for at, (saved, check) in enumerate(zip(results, checks, strict=False)):

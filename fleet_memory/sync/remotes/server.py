@@ -27,9 +27,8 @@ class ServerRemote(remote.Remote):
         try:
             self._client = httpx.Client(trust_env=is_tls, verify=is_tls)
         except (ValueError, httpx.InvalidURL) as error:
-            raise remote.Offline(
-                f"A proxy variable is unusable: {mask_secrets(str(error))}"
-            ) from None
+            message = f"A proxy variable is unusable: {mask_secrets(str(error))}"
+            raise remote.Offline(message) from None
         self._client.headers["Authorization"] = f"Bearer {address.key}"
         self._space, self._timeout = f"teams/{team}" if team else "own", address.timeout
         self._about = {"project": address.project, "last_cursor": address.last_cursor}
@@ -87,9 +86,8 @@ class ServerRemote(remote.Remote):
         try:
             reply = self._client.post(url, json=body | self._about, timeout=timeout)
         except httpx.TimeoutException:
-            raise remote.Unanswered(
-                f"{self._url} did not answer in {timeout.read:.0f} s."
-            ) from None
+            message = f"{self._url} did not answer in {timeout.read:.0f} s."
+            raise remote.Unanswered(message) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             kind = remote.Rejected if "CERTIFICATE" in str(error) else remote.Offline
             raise kind(f"{self._url} cannot be reached: {error}") from None

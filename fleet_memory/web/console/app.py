@@ -25,7 +25,7 @@ from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Console, Handler, Request
 from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
-from fleet_memory.web.owner import FORM_TOKEN, OwnerSession
+from fleet_memory.web.security import FORM_TOKEN, OwnerSession
 
 BY_SCRIPT = "x-console"
 """The header that marks requests by the page's script, which refreshes it and sends its drafts."""

@@ -21,7 +21,7 @@ from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.query_cache import CachedQuery, CachedResult, QueryCache
 from fleet_memory.web.console.tasks import Tasks
-from fleet_memory.web.owner import OwnerSession
+from fleet_memory.web.security import OwnerSession
 from fleet_memory.web.site import Site
 
 T = TypeVar("T")

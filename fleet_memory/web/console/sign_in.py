@@ -9,7 +9,7 @@ from fleet_memory.app.serving import console_path
 from fleet_memory.policy.grants import SecretUse
 from fleet_memory.web.console.pages import page_at
 from fleet_memory.web.console.templates import HEADERS, html_response
-from fleet_memory.web.owner import FORM_TOKEN, OwnerSession, set_cookie
+from fleet_memory.web.security import FORM_TOKEN, OwnerSession, set_cookie
 from fleet_memory.web.site import Site
 
 
