@@ -96,7 +96,7 @@ def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
 
     monkeypatch.setattr(loop, "LINGER", 0.1)  # less than the pause after a failure
     monkeypatch.setattr(loop, "run_due_jobs", fail_at_first)
-    monkeypatch.setattr(loop, "sessions_are_open", lambda _: len(taken) < 4)
+    monkeypatch.setattr(loop.worker, "sessions_are_open", lambda _: len(taken) < 4)
     stop_worker(Home(world.store))
     loop.run_worker(Home(world.store), world.env, has_lock=False)
     assert len(taken) == turns
