@@ -83,6 +83,7 @@ def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
 
 @pytest.mark.parametrize(("failures", "turns"), [(1, 5), (100, 3)])
 @pytest.mark.quick_first(1)
+@pytest.mark.worker
 def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
     world, monkeypatch, failures, turns
 ):
