@@ -72,7 +72,6 @@ def depends_on_the_system(node):
     ],
     ids=lambda each: getattr(each, "__name__", ""),
 )
-@pytest.mark.quick_first(1)
 def test_each_concern_stays_in_its_folder(rule, home, checked):
     def found(**where):
         return [path for path, code in sources(**where) if any(map(rule, ast.walk(code)))]

@@ -47,7 +47,7 @@ class ConversationsGroup(Group):
     ) -> Page:
         """Return a conversation's last page, or the one `before` a page's `earlier`."""
         with self._history(project, True) as (runtime, history):
-            note_reading(runtime, runtime.store.taints_of(found := history.find(conversation)))
+            note_reading(runtime, history.taints_of(found := history.find(conversation)))
             return history.read(found, before, conversations.PAGE_CHARACTERS)
 
     def forget(self, conversation: str, *, saved: bool = False) -> None:

@@ -39,7 +39,7 @@ class History:
         self._view, self._is_the_users_choice = searcher.view, is_the_users_choice
         self._view.require("history", Scope.PROJECT)
         self._conversations = self._store.archive().conversations
-        self._hidden = self._view.hidden_turns()
+        self._hidden, self.taints_of = self._view.hidden_turns(), self._store.taints_of
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """Return one page of the newest conversations, and whether more follow."""
@@ -67,7 +67,7 @@ class History:
         counts, chosen = Counter(n for _, n in by_depth[:matches]), list[Passage]()
         for n, count in counts.items():
             whole = known[turns[n][0].key]
-            taints, titled = self._store.taints_of(whole), self._with_safe_title(whole)
+            taints, titled = self.taints_of(whole), self._with_safe_title(whole)
             best = turns[n][:count]
             chosen += (each._replace(taints=taints, conversation=titled) for each in best)
         return chosen

@@ -57,12 +57,9 @@ class Captures(Repository):
 
     def replaced_by(self, saved: Memory) -> list[Memory]:
         """Return the captures whose fact a newly saved memory states, for all their readers."""
-        return [
-            each
-            for each in self.memories()
-            if each.id != saved.id and reaches_readers_of(saved, each)
-            if not Guards(self._db).has(each.id) and states(each.body, saved.content.wording)
-        ]
+        guards, text = Guards(self._db), saved.content.wording
+        others = (m for m in self.memories() if m.id != saved.id and reaches_readers_of(saved, m))
+        return [each for each in others if not guards.has(each.id) and states(each.body, text)]
 
     def kept_line(self, memory: Memory) -> str:
         earlier = Records(self._db).link_names(memory.content).values()

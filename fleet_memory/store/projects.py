@@ -237,11 +237,8 @@ class Projects(Repository):
         if not alias.startswith(_FOLDER):
             return [alias]
         folder = alias.removeprefix(_FOLDER)
-        same = (
-            each
-            for each in self._db.column(_MAY_BE_THE_SAME, (alias, not alias.isascii()))
-            if each == alias or is_same_folder(each.removeprefix(_FOLDER), folder)
-        )
+        alike = self._db.column(_MAY_BE_THE_SAME, (alias, not alias.isascii()))
+        same = (a for a in alike if a == alias or is_same_folder(a.removeprefix(_FOLDER), folder))
         return sorted(same, key=alias.__ne__) or [alias]
 
     def _named(self, alias: str) -> list[str]:

@@ -199,11 +199,8 @@ class Records(Repository):
         """Return the `LATER_FIELDS` that no revision of a memory has set."""
         query = "SELECT 1 FROM revisions WHERE memory_id = ? AND {} != ?"
         blank = dict(zip(Content._fields, fields.to_row(Content("", "", "")), strict=True))
-        return [
-            name
-            for name in fields.LATER_FIELDS
-            if not self._db.one(query.format(name), (memory_id, blank[name]))
-        ]
+        later = ((name, query.format(name)) for name in fields.LATER_FIELDS)
+        return [name for name, sql in later if not self._db.one(sql, (memory_id, blank[name]))]
 
     def survivor_of(self, memory_id: str) -> str:
         """Return the id of the memory that this one was merged into, if it was."""

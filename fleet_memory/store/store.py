@@ -110,9 +110,7 @@ class Store(Tables):
             adopt_edits(self, stale.values())
         unwritten = self.db.column("SELECT path FROM pending_files")
         reread = (self.records.numbered(r.number) if r.number in stale else r for r in live)
-        still_live = (record for record in reread if record and record.state is State.LIVE)
-        return [
-            record
-            for record in still_live
-            if record.number not in stale or record.path in unwritten or self.is_fresh(record)
-        ]
+        live = [record for record in reread if record and record.state is State.LIVE]
+        unsure = (r for r in live if r.number in stale and r.path not in unwritten)
+        unreadable = {record.number for record in unsure if not self.is_fresh(record)}
+        return [record for record in live if record.number not in unreadable]

@@ -201,10 +201,9 @@ class Writer:
             origin=earlier.origin if earlier else change.origin,
         )
         if change.past and not earlier:
-            created, updated, revision, author, _ = change.past
-            return memory._replace(
-                created=created, updated=min(updated, now), revision=revision, author=author
-            )
+            past, updated = change.past, min(change.past.updated, now)
+            memory = memory._replace(created=past.created, updated=updated)
+            return memory._replace(revision=past.revision, author=past.author)
         if change.past and change.action is Action.SYNC:
             return memory._replace(updated=min(change.past.updated, now))
         if earlier and change.action is Action.MOVE:

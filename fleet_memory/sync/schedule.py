@@ -15,7 +15,7 @@ from fleet_memory.store.tables import Tables
 def unsent_guards(store: Tables, remote: JoinedRemote) -> list[tuple[StoredGuard, Memory]]:
     """Return them with their memories. A runner sends none, since no user sits at it."""
     found, may_send = [], remote.rights == Rights.WRITE and not remote.project
-    offers = store.db.get(OFFERS)
+    offers = store.get(OFFERS)
     for guard in store.guards.all().values() if may_send else ():
         there = guard.sent if remote.id == PERSONAL else guard.offered
         is_news = guard.version > there and (guard.patterns or there)

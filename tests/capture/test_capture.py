@@ -1,5 +1,10 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
+from fleet_memory.plugin import HOOK_PARENT
 from support.days import use_daily
 from support.terminal import Terminal
 from support.transcripts import ClaudeSession
@@ -328,3 +333,17 @@ def test_a_captured_name_is_cut_between_words(world):
     session.types("Zapamatuj si, že server běží na portu 8080.")
     session.stops()
     assert world.names() == ["server-běží-na-portu"]
+
+
+@pytest.mark.parametrize(("flag", "kept"), [("-p", []), ("--acp", [RULE])])
+def test_a_headless_run_is_known_though_its_start_is_not_on_record(world, flag, kept):
+    world.install("copilot")
+    world.ok("on", "--yes")
+    waiting = [sys.executable, "-c", "print(flush=True); input()", flag]
+    with subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as agent:
+        agent.stdout.readline()
+        payload = json.dumps({"sessionId": "s1", "cwd": str(world.cwd), "prompt": ASKED})
+        for event in ("userPromptSubmitted", "agentStop"):
+            world.hook_output("copilot", event, env={HOOK_PARENT: str(agent.pid)}, stdin=payload)
+        agent.communicate(b"\n")
+    assert bodies(world) == kept

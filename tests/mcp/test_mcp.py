@@ -165,7 +165,6 @@ def test_the_server_ends_with_its_input_or_a_signal(on_world, ending):
 
 
 @pytest.mark.parametrize("args", [("mcp",), ("hook", "claude", "SessionStart")])
-@pytest.mark.quick_first(1)
 def test_hot_paths_import_the_standard_library_alone(on_world, args):
     on_world.save("n")
     requests = [

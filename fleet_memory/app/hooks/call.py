@@ -7,9 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleet_memory.adapters import transcripts as said
-from fleet_memory.adapters.manager import load_agent
-from fleet_memory.adapters.transcripts import head_events
 from fleet_memory.core.dialect import Dialect, Event, FieldName
 from fleet_memory.core.errors import FAILURES, FleetMemoryError
 from fleet_memory.core.ids import new_id
@@ -19,6 +16,7 @@ from fleet_memory.core.records import Session
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import LAUNCH_VARIABLE
+from fleet_memory.platform.processes import how_started
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.captures import PendingCapture
@@ -84,13 +82,28 @@ class HookCall(NamedTuple):
         return self.store.sessions.get(self.launch_id, self.agent)
 
     @property
+    def pid(self) -> int | None:
+        told = self.env.get(self.dialect.pid_variable, "")
+        return int(told) if told.isdecimal() and len(told) < 10 else None
+
+    @property
+    def is_headless(self) -> bool:
+        if not (self.pid and (process := self.dialect.process).headless_arguments):
+            return self.dialect.value(self.payload, "headless") is True
+        arguments, has_terminal = how_started(self.pid)
+        flags = {each.partition("=")[0] for each in arguments}
+        is_attended = has_terminal or not flags.isdisjoint(process.editor_arguments)
+        return not (is_attended and flags.isdisjoint(process.headless_arguments))
+
+    @property
     def is_attended(self) -> bool:
         """Whether a person may have typed the prompt, as far as the agent has told by now."""
-        from fleet_memory.app.hooks.call import is_unattended  # it loads the adapter
+        from fleet_memory.policy.attendance import is_unattended  # it loads the adapter
 
         is_delegated = self.field("subagent_id") or ((launch := self.launch) and launch.parent)
         session = self.store.sessions.get(self.session, self.agent)
-        if is_delegated or (session and session.is_headless):
+        # Its start may not be on record: that hook can come later, or meet a busy database.
+        if is_delegated or (session or self).is_headless:
             return False
         return not is_unattended(self.agent, self.env, self.session, self.transcript)
 
@@ -167,15 +180,3 @@ class Reply(NamedTuple):
     """The reason for which a tool call is stopped."""
     answer: str = ""
     """What the user is shown in place of sending their prompt to the model."""
-
-
-def is_unattended(agent: str, env: Mapping[str, str], session: str, transcript: str) -> bool:
-    """Return whether the agent's environment or transcript shows a headless run or a subagent."""
-    adapter = load_agent(agent)
-    if not (adapter and (reader := adapter.transcripts)):
-        return False
-    kinds = set(reader.call_facts({}, env).kinds)
-    with contextlib.suppress(OSError, ValueError):  # it may not be written yet
-        head = head_events(reader, said.Transcript(Path(transcript), session)) if transcript else ()
-        kinds |= next((set(each.kinds) for each in head if isinstance(each, said.About)), set())
-    return not kinds.isdisjoint(("headless", "subagent"))

@@ -97,14 +97,12 @@ def session_end(call: HookCall) -> Reply:
 
 
 def _record_start(call: HookCall) -> None:
-    told = call.env.get(call.dialect.pid_variable, "")
-    pid = int(told) if told.isdecimal() and len(told) < 10 else None
     launch = call.launch or Session("", call.agent)
     earlier, checkout = call.store.sessions.get(call.session, call.agent), call.principal.checkout
     session = launch._replace(
         id=call.session or UNNAMED,
-        pid=pid,
-        is_headless=_is_headless(call, pid),
+        pid=call.pid,
+        is_headless=call.is_headless,
         folder=storable(call.folder),
         transcript=storable(call.field("transcript")),
         is_fork=call.field("source") == "fork" or bool(earlier and earlier.is_fork),
@@ -115,18 +113,6 @@ def _record_start(call: HookCall) -> None:
     call.store.sessions.start(session)
     if checkout:
         call.store.projects.observe(checkout)
-
-
-def _is_headless(call: HookCall, pid: int | None) -> bool:
-    dialect = call.dialect
-    if not (pid and dialect.process.headless_arguments):
-        return dialect.value(call.payload, "headless") is True
-    from fleet_memory.platform.processes import how_started
-
-    arguments, has_terminal = how_started(pid)
-    flags = {each.partition("=")[0] for each in arguments}
-    is_attended = has_terminal or not flags.isdisjoint(dialect.process.editor_arguments)
-    return not (is_attended and flags.isdisjoint(dialect.process.headless_arguments))
 
 
 def _closing(call: HookCall, source: str) -> str:
