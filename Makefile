@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 AGENTS := .agents-under-test
 NPM_INSTALL := PATH="$(CURDIR)/$(AGENTS)/node/bin:$$PATH" npm install --ignore-scripts --no-package-lock --no-audit --no-fund
 
-.PHONY: setup demo references screenshot test test-all soak fuzz lint wheels agents older-agents recipes git llama model benchmark constraints clean
+.PHONY: setup demo references screenshot test test-all test-windows soak fuzz lint wheels agents older-agents recipes git llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
@@ -34,13 +34,22 @@ screenshot: setup
 	$(BIN)/python scripts/screenshot.py
 
 test: $(BASE)
-	$(BIN)/python -m pytest --numprocesses auto -m 'not slow'
+	FLEET_MEMORY_TESTS_SHARE=$(SHARE) $(BIN)/python -m pytest --numprocesses auto -m 'not slow'
 
 # The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
 test-all: setup
 	-@$(MAKE) --no-print-directory agents older-agents recipes
 	-@$(MAKE) --no-print-directory model
 	$(BIN)/python -m pytest --numprocesses auto $(if $(ONLY),-m '$(ONLY)')
+
+# With SHARE=4, a quarter of the tests that are not about Windows.
+test-windows: $(AGENTS)/wine/.installed
+	FLEET_MEMORY_TESTS_SHARE=$(SHARE) $(BIN)/python tests/wine/run.py --on-each-core $(AGENTS)/wine \
+		venv/Scripts/python.exe -X utf8 -m pytest -p no:cacheprovider -rfE -m 'not slow'
+
+$(AGENTS)/wine/.installed: tests/wine/install.sh pyproject.toml constraints.txt tests/agents/package.json | $(INSTALLED)
+	tests/wine/install.sh $(@D) $(BIN)/uv
+	touch $@
 
 # Sessions, seconds and a seed.
 soak: model
@@ -53,6 +62,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows
 	$(BIN)/lint-imports
 
 wheels: setup

@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fleet_memory.platform.home import Home
 
+_LONG_LIVED = ("mcp", "worker", "serve", "run")
+
 
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # file names must not depend on the locale
@@ -21,7 +23,12 @@ def main() -> None:
     command, *rest = sys.argv[1:] or [""]
     if command == "hook" and "--help" not in rest:
         hook(rest)
-    elif command == "mcp" and not (parsed := parse_options(rest))[0]:
+        return
+    if command in _LONG_LIVED:
+        from fleet_memory.platform.home import spare_installation
+
+        spare_installation(parse_options(rest)[1].get("home"))
+    if command == "mcp" and not (parsed := parse_options(rest))[0]:
         from fleet_memory.mcp.stdio import serve
 
         serve(parsed[1])
@@ -30,11 +37,13 @@ def main() -> None:
         sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         gc.disable()  # imports make no garbage, and looking for some is a tenth of their time
         from fleet_memory.cli.main import app
+        from fleet_memory.platform.terminal import use_utf8
 
+        use_utf8()
         gc.freeze()
         gc.enable()
         try:
-            app(prog_name="fleet-memory")
+            app(prog_name="fleet-memory", windows_expand_args=False)  # a `*` or a `$` is ours
         except Exception as error:
             from fleet_memory.platform.log import error_for_user
 

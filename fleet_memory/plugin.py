@@ -58,8 +58,11 @@ from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.hook_events import HOOK_PARENT, HookEvent
 from fleet_memory.core.instruction_files import InstructionFiles
 from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent
+from fleet_memory.core.paths import is_windows as is_windows_path
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.files import link_or_copy
+from fleet_memory.platform.home import full_path
 
 __all__ = [
     "COMMON_ANSWER",
@@ -129,7 +132,10 @@ __all__ = [
     "Wiring",
     "find_checkout",
     "first_of",
+    "full_path",
     "hookimpl",
+    "is_windows_path",
+    "link_or_copy",
     "plugin_script",
     "read_config",
     "read_text",

@@ -35,7 +35,8 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content, Scope
 from fleet_memory.core.records import State
 from fleet_memory.library.client import FleetMemory
-from fleet_memory.platform.home import DEFAULT_NAME, Home
+from fleet_memory.platform.home import DEFAULT_NAME, HOME_VARIABLES, WINDOWS_LAUNCHER_NAME, Home
+from fleet_memory.platform.programs import with_essentials
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import OWNER
 from fleet_memory.sync import records
@@ -93,8 +94,11 @@ class AdapterConformance:
         with self._installed(tmp_path) as setting:
             before = setting.files()
             setting.switch_on()
-            home = os.fsencode(setting.home)
-            assert not [data for data in setting.changed_since(before) if home in data]
+            # On Windows a server is started by the launcher's full path, as no shell runs.
+            launcher = json.dumps(str(setting.store / WINDOWS_LAUNCHER_NAME)).encode()
+            changed = (data.replace(launcher, b"") for data in setting.changed_since(before))
+            home = (os.fsencode(setting.home), json.dumps(str(setting.home))[1:-1].encode())
+            assert not [data for data in changed if any(each in data for each in home)]
 
     def test_its_server_and_hooks_start_and_answer(self, tmp_path: Path) -> None:
         with self._installed(tmp_path) as setting:
@@ -109,7 +113,7 @@ class AdapterConformance:
             for file in setting.edits():
                 if isinstance(file, ConfigFile):
                     file.path.parent.mkdir(parents=True, exist_ok=True)
-                    file.path.write_text("{[ broken")
+                    file.path.write_bytes(b"{[ broken")
                     before = setting.files()
                     told = [item.message for item in setting.fleet.on([self.agent.name]).attention]
                     assert any(str(file.path) in message for message in told), told
@@ -167,9 +171,10 @@ class _Setting:
         self.store = self.home / DEFAULT_NAME
         self.project = self.home / "repos" / "app"
         (self.project / ".git").mkdir(parents=True)
-        (self.project / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
+        (self.project / ".git" / "HEAD").write_bytes(b"ref: refs/heads/main\n")
         (self.home / "bin").mkdir()
-        self.env = {"HOME": str(self.home), "PATH": str(self.home / "bin"), "HF_HUB_OFFLINE": "1"}
+        self.env = with_essentials(dict.fromkeys(HOME_VARIABLES, str(self.home)))
+        self.env |= {"PATH": str(self.home / "bin"), "HF_HUB_OFFLINE": "1"}
         self.machine = Machine(self.env)
         offer = SimpleNamespace(fleet_memory_agents=hookimpl(lambda: [agent]))
         self.plugins = [] if agent.name in Plugins().agents else [offer]

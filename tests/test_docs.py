@@ -19,7 +19,7 @@ def test_the_references_are_what_the_code_gives(monkeypatch):
 
 def test_the_readme_lists_every_page():
     listed = PAGES[0].read_text()
-    assert [page for page in PAGES[1:] if str(page.relative_to(ROOT)) not in listed] == []
+    assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in listed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,6 +12,7 @@ from fleet_memory.capture.phrases import LANGUAGES
 from support import patterns
 from support.transcripts import ClaudeSession
 
+pytestmark = pytest.mark.posix("no timer can interrupt a pattern")
 NOT_CHECKED = {
     "fleet_memory/configedit/": "reads only configs that have parsed",
     "fleet_memory/sync/remotes/git": "reads only git's error message",

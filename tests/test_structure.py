@@ -54,12 +54,58 @@ def uses_a_database(node):
 
 def depends_on_the_system(node):
     names = r"fcntl|posix|pwd|resource|select|termios|ctypes|sys\.platform|socket\.AF_UNIX"
-    names += r"|os\.(fork|kill|killpg|setsid|nice|execv\w*|gete?uid|uname|O_NO\w+)"
+    names += r"|_winapi|msvcrt|winreg|win32\w+|psutil|shutil\.(which|rmtree)|signal\.SIG(?!INT)\w+"
+    names += r"|os\.(fork|kill|killpg|setsid|nice|execv\w*|gete?uid|getppid|uname|O_NO\w+|name"
+    names += r"|pread|statvfs|symlink|replace|isatty)"
     is_a_name = isinstance(node, ast.alias) or (
         isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
     )
-    is_a_flag = isinstance(node, ast.keyword) and node.arg == "start_new_session"
-    return is_a_flag or (is_a_name and re.fullmatch(names, ast.unparse(node)))
+    flags = ("start_new_session", "process_group", "creationflags")
+    is_a_flag = isinstance(node, ast.keyword) and node.arg in flags
+    is_a_method = isinstance(node, ast.Attribute) and node.attr in ("symlink_to", "st_ctime")
+    is_a_variable = isinstance(node, ast.Call) and re.search(
+        r"env\.get\('(HOME|USERPROFILE|TMPDIR)'",
+        ast.unparse(node.func) + "(" + first_argument(node),
+    )
+    found = is_a_name and re.fullmatch(names, ast.unparse(node))
+    return is_a_flag or is_a_method or is_a_variable or found
+
+
+def first_argument(call):
+    return repr(call.args[0].value) if call.args and isinstance(call.args[0], ast.Constant) else ""
+
+
+def takes_the_code_page(node):
+    """Whether it reads or writes text without naming UTF-8."""
+    if not isinstance(node, ast.Call):
+        return False
+    name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    words = [each.value for each in ast.walk(node) if isinstance(each, ast.Constant)]
+    is_text = (name == "write_text" and "formatter" not in ast.unparse(node.func)) or (
+        name == "read_text" and not node.args
+    )
+    is_text |= (
+        name == "open" and isinstance(node.func, ast.Name) and not {"rb", "wb", "xb"} & {*words}
+    )
+    is_text |= any(
+        each.arg == "text" and ast.unparse(each.value) == "True" for each in node.keywords
+    )
+    return is_text and "utf-8" not in words
+
+
+def test_no_text_depends_on_the_code_page():
+    assert takes_the_code_page(ast.parse("path.read_text()").body[0].value)
+    assert [path for path, code in sources() if any(map(takes_the_code_page, ast.walk(code)))] == []
+
+
+def test_a_command_for_the_user_is_quoted_for_their_shell():
+    users = [path for path, code in sources(but=["platform"]) if "shlex." in ast.unparse(code)]
+    # These write or read a line that no person pastes.
+    assert sorted(users) == [
+        "fleet_memory/app/hooks/own_agents.py",
+        "fleet_memory/core/shell_text.py",
+        "plugins/fleet_memory_codex/commands.py",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,8 @@ class Agent(Source):
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
     passed_variables: tuple[str, ...] | None = None
     """The only environment variables that reach its servers and hooks; None if all do."""
+    windows_shell: Literal["", "powershell", "cmd"] = ""
+    """What runs its hooks on Windows. If named, a hook's command is one text for every system."""
     expands_variables: bool = False
     """Whether it replaces `$NAME` in its config before a shell sees the text, as `doctor` must."""
     sandbox_flag: str = ""

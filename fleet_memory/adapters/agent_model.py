@@ -16,8 +16,9 @@ from fleet_memory.adapters.text_model import ANSWER_SECONDS, Completion, ModelFa
 from fleet_memory.core.errors import describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.core.text import json_or_none
+from fleet_memory.platform.files import read_pieces
 from fleet_memory.platform.home import LAUNCH_VARIABLE
-from fleet_memory.platform.processes import kill_group
+from fleet_memory.platform.programs import APART, command_for, kill_group
 
 _LOOK_EVERY = 0.5
 _MOST_RETRIES = 3
@@ -98,8 +99,8 @@ class AgentModel(TextModel):
             given.seek(0)
             streams: dict[str, Any] = {"stdin": given, "stdout": output, "stderr": errors}
             try:
-                command = [str(program), *arguments]
-                process = subprocess.Popen(command, env=env, cwd=folder, process_group=0, **streams)
+                command = command_for(str(program), arguments, env)
+                process = subprocess.Popen(command, env=env, cwd=folder, **APART, **streams)
             except OSError as error:
                 raise ModelFailed(f"Cannot run {self.program}: {describe(error)}") from None
             stack.enter_context(process)
@@ -127,4 +128,4 @@ class AgentModel(TextModel):
 def _text_of(file: IO[bytes]) -> str:
     """Read a file without moving the position at which the program writes."""
     size = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), size, 0).decode(errors="replace")
+    return read_pieces(file, size, [0]).decode(errors="replace")

@@ -11,11 +11,13 @@ from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.configedit.values import runs_us
 from fleet_memory.core.frontmatter import split as split_front_matter
 from fleet_memory.core.limits import is_short_word
-from fleet_memory.core.names import name_key
+from fleet_memory.core.names import name_key, no_device
 from fleet_memory.core.note_text import first_line
 from fleet_memory.core.note_text import parts_of as split_at_headings
+from fleet_memory.core.paths import of_file_url, program_name
 from fleet_memory.core.text import json_or_none
 from fleet_memory.platform.processes import is_running
+from fleet_memory.platform.terminal import with_input
 
 __all__ = [
     "first_line",
@@ -24,6 +26,9 @@ __all__ = [
     "is_short_word",
     "json_or_none",
     "name_key",
+    "no_device",
+    "of_file_url",
+    "program_name",
     "read_committed_texts",
     "runs_us",
     "split_at_headings",
@@ -31,6 +36,7 @@ __all__ = [
     "subfolders",
     "text_at",
     "toml_value",
+    "with_input",
 ]
 
 

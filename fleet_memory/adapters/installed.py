@@ -1,7 +1,6 @@
 """The installed version of an agent, found once for each state of its program."""
 
 import contextlib
-import os
 from pathlib import Path
 
 from fleet_memory.adapters.agent import Agent
@@ -17,6 +16,7 @@ from fleet_memory.adapters.versions import (
 from fleet_memory.core.errors import FAILURES, Attention
 from fleet_memory.core.text import storable
 from fleet_memory.platform.files import signature_on_disk
+from fleet_memory.platform.programs import behind_shim
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
@@ -32,7 +32,7 @@ def installed_version(store: Store, machine: Machine, agent: Agent) -> str:
         program = agent.find_program(machine) or Path(last_program)
         if not program.is_file():
             return ""
-        if (stamp := signature_on_disk(os.path.realpath(program)) or "") != last_stamp:
+        if (stamp := signature_on_disk(behind_shim(program)) or "") != last_stamp:
             version = version_of_package(program, agent.versions.package)
             version = version or version_by_running(program, machine)
             with contextlib.suppress(*FAILURES):  # then it is found again

@@ -1,13 +1,13 @@
 """The user's environment: its variables, the agents' profiles and the working copies."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.platform.home import expand, user_home
+from fleet_memory.platform.programs import find_program
 
 _DEPTH = 4
 _NEVER_PROJECTS = {"node_modules", "__pycache__", "venv"}
@@ -28,8 +28,7 @@ class Machine:
         return expand(self.env[variable], self.env) if self.env.get(variable) else None
 
     def which(self, program: str) -> Path | None:
-        found = shutil.which(program, path=self.env.get("PATH", ""))
-        return Path(os.path.abspath(found)) if found else None
+        return find_program(program, self.env)
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,17 @@ from fleet_memory.configedit.edits import FileEdit, OwnFile
 def plugin_script(wiring: Wiring, body: str) -> str:
     """Return `body` after code that defines `hook(event, payload)`, `SERVER`, `NOTE`, `COMMAND`."""
     wiring = wiring.for_every_launch
-    server = {"name": wiring.server_name, **wiring.server_entry}
-    values = {"hook": wiring.hook_arguments("EVENT"), "server": server, "note": wiring.note}
+    words = len(wiring.prefix)
+    prefixes = wiring._launcher.for_a_script if wiring._launcher else {"posix": wiring.prefix}
+    values: dict[str, object] = {
+        "prefixes": prefixes,
+        "note": wiring.note,
+        "server": wiring.server_name,
+    }
+    values |= {
+        "hook": wiring.hook_arguments("EVENT")[words:],
+        "args": wiring.server_args[words - 1 :],
+    }
     values["command"] = wiring.command_text
     head = render("plugin.js.j2", **{key: json.dumps(value) for key, value in values.items()})
     return f"{head}\n{body}"
@@ -37,7 +46,7 @@ class PluginAgent(Agent):
         raise NotImplementedError
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        script = plugin_script(wiring, self.plugin_body.read_text())
+        script = plugin_script(wiring, self.plugin_body.read_text("utf-8"))
         purpose = "add the memory server, hooks and note"
         yield OwnFile(profile.root / self.plugin_path, script, "// {}", purpose)
 
@@ -46,6 +55,8 @@ class PluginAgent(Agent):
         if request.standalone and not (request.profile.root / self.plugin_path).exists():
             plan = self.load_plugin(request, request.files_folder / self.plugin_path)
             if not plan.limits:
-                files = {self.plugin_path: plugin_script(wiring, self.plugin_body.read_text())}
+                files = {
+                    self.plugin_path: plugin_script(wiring, self.plugin_body.read_text("utf-8"))
+                }
                 plan = replace(plan, system_prompt=wiring.note, files=files)
         return replace(plan, env={**wiring.launch_env, **plan.env}, enforces_access=True)

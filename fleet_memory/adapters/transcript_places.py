@@ -7,12 +7,13 @@ from pathlib import Path
 from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.machine import Machine, Profile
 from fleet_memory.adapters.transcripts import Transcript, Transcripts
+from fleet_memory.platform.home import named_user_home
 from fleet_memory.store.store import Store
 
 
 def known_profiles(store: Store, agent: Agent, env: Mapping[str, str]) -> list[Profile]:
     """Return the profile of this environment, and those that were saved, which may differ."""
-    here = [agent.profile(Machine(env))] if env.get("HOME") else []
+    here = [agent.profile(Machine(env))] if named_user_home(env) else []
     return here + list(map(Profile.from_json, store.switch.profiles_of(agent.name)))
 
 
@@ -33,9 +34,9 @@ def listed_in(
 
 def named_by_hooks(store: Store, agent: Agent, roots: Iterable[Path]) -> list[Transcript]:
     """Return the transcripts outside these roots, as a flag or a project's setting puts them."""
-    inside = tuple(f"{each}/" for root in roots for each in (root, os.path.realpath(root)))
+    inside = [each for root in roots for each in (root, os.path.realpath(root))]
     return [
         Transcript(Path(file), session, folder=folder)
         for file, session, folder in store.sessions.named_transcripts(agent.name)
-        if os.path.isabs(file) and not file.startswith(inside)
+        if os.path.isabs(file) and not any(map(Path(file).is_relative_to, inside))
     ]

@@ -3,18 +3,18 @@
 import contextlib
 import itertools
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import unquote
 
 from fleet_memory.adapters.machine import Profile
 from fleet_memory.core import clock
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.paths import is_windows, of_file_url
+from fleet_memory.core.shell_syntax import move
 from fleet_memory.core.tool_calls import patched_files
 from fleet_memory.platform.json_lines import records_from
 
@@ -415,14 +415,18 @@ def paths_given(tool: str, given: Any) -> Iterator[WorkedIn]:
         if isinstance(value, dict | list):
             pending += value.items() if isinstance(value, dict) else ((key, one) for one in value)
         elif isinstance(value, str) and value.startswith("file://"):
-            yield WorkedIn(unquote(value.removeprefix("file://")).partition("?")[0])
+            yield WorkedIn(of_file_url(value))
         elif isinstance(value, str) and value and re.search(_PATH_KEY, key):
             has_a_path = True
             yield WorkedIn(value, is_searched=is_searched)
-        elif isinstance(value, str) and "/" in value and re.search(_GLOB_KEY, key):
-            yield WorkedIn(os.path.join(folder, value.partition("**")[0]))
+        elif isinstance(value, str) and re.search(_GLOB_KEY, key) and _has_folders(value):
+            yield WorkedIn(move(folder, value.partition("**")[0]))
     if is_searched and not has_a_path and isinstance(given, dict) and "pattern" in given:
         yield WorkedIn(".", is_searched=True)
+
+
+def _has_folders(pattern: str) -> bool:
+    return "/" in pattern or is_windows(pattern) or pattern.startswith("..\\")
 
 
 def folder_given(given: Any) -> str:

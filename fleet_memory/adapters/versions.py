@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.configedit.draft import read_config
+from fleet_memory.platform.home import HOME_VARIABLES, TEMP_VARIABLES
+from fleet_memory.platform.programs import behind_shim, command_for, with_essentials
 
 _NUMBER = r"(?<![\d.])\d{1,9}(?:\.\d{1,9}){1,3}"
 _TIMEOUT = 15
@@ -39,7 +41,7 @@ def version_in(text: object) -> str:
 
 def version_of_package(program: Path, package: str) -> str:
     """Return the version of the npm package that a program lies in, or ""."""
-    for folder in program.resolve().parents[:_PACKAGE_DEPTH] if package else ():
+    for folder in behind_shim(program).parents[:_PACKAGE_DEPTH] if package else ():
         match read_config(folder / "package.json"):
             case {"name": str(name), "version": version} if name.startswith(package):
                 return version_in(version)
@@ -49,10 +51,11 @@ def version_of_package(program: Path, package: str) -> str:
 def version_by_running(program: Path, machine: Machine) -> str:
     """Return what `--version` says, or "". It gets an empty home, as some agents set one up."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        env = {"HOME": home, "TMPDIR": home, "PATH": machine.env.get("PATH", "")}
+        env = with_essentials(dict.fromkeys((*HOME_VARIABLES, *TEMP_VARIABLES), home))
+        env["PATH"] = machine.env.get("PATH", "")
         try:
             said = subprocess.check_output(
-                [program, "--version"],
+                command_for(str(program), ["--version"], env),
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.STDOUT,
                 cwd=home,

@@ -1,28 +1,20 @@
-"""The commands that agents run to reach us.
-
-They start a small launcher in our home, not Python itself. So they name no path of this machine,
-stay the same through a reinstall (an agent may tie its trust to the command's text), and do
-nothing where fleet-memory is not set up.
-"""
+"""What an adapter registers with its agent: the server, the hooks and the note."""
 
 import math
-import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.adapters.versions import is_older
-from fleet_memory.configedit.values import PROGRAM_NAME
 from fleet_memory.core import shell_text
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
-from fleet_memory.platform import files
-from fleet_memory.platform.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
-from fleet_memory.platform.processes import SHELL, hook_script, python_command
+from fleet_memory.platform.home import LAUNCH_VARIABLE, Home
+from fleet_memory.platform.launcher import PROGRAM_NAME, SHARED_FLAG, Launcher
+from fleet_memory.platform.launcher_files import write_launcher_files
 
 SERVER_NAME = "fleetmem"
 _WITH_FRAME = 1.5
@@ -52,6 +44,10 @@ class Wiring:
     rule_characters: int = 0
     agent_version: str = ""
     """The installed version, if the adapter names its `versions` and it could be found."""
+    windows_shell: str = ""
+    """The adapter's own."""
+    _launcher: Launcher | None = None
+    """What `prefix` starts on this system, for the commands that others read too."""
 
     def is_for_older_than(self, version: str) -> bool:
         return is_older(self.agent_version, version)
@@ -64,6 +60,8 @@ class Wiring:
     def server_args(self) -> list[str]:
         launch = ["--launch", self.launch_id] if self.launch_id else []
         launch += ["--access", self.access.value] if self.is_limited else []
+        if self._launcher and self.prefix == (PROGRAM_NAME,):
+            launch += [*self._launcher.home_option, SHARED_FLAG]
         return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options, *launch]
 
     @property
@@ -88,61 +86,72 @@ class Wiring:
 
     def hook_arguments(self, event: str) -> list[str]:
         """Return the program and arguments of a hook, for a plugin that starts it itself."""
-        return [*self.prefix, "hook", self.agent, event, *self.options]
+        return [*self.prefix, *self._hook_words(event, True, ())]
 
-    def hook_command(self, event: str, *, gives_index: bool = True) -> str:
-        """Return the command line for a hook event, quoted for any shell."""
-        quiet = [] if gives_index else ["--no-index"]
-        return shell_text.join([*self.hook_arguments(event), *quiet])
+    def _hook_words(self, event: str, gives_index: bool, more: Sequence[str]) -> list[str]:
+        return [
+            "hook",
+            self.agent,
+            event,
+            *self.options,
+            *["--no-index"] * (not gives_index),
+            *more,
+        ]
+
+    def hook_command(
+        self, event: str, *, gives_index: bool = True, more: Sequence[str] = (), or_else: str = ""
+    ) -> str:
+        """Return the command line for a hook event, quoted for any shell.
+
+        `more` are further arguments of the hook, and `or_else` is printed in place of no reply.
+        """
+        words = self._hook_words(event, gives_index, more)
+        if self._launcher:
+            return self._launcher.hook_line(words, self.windows_shell, or_else)
+        return shell_text.join([*self.prefix, *words])
 
     def hook_group(
-        self, event: str, *, gives_index: bool = True, per_second: int = 1
+        self,
+        event: str,
+        *,
+        gives_index: bool = True,
+        per_second: int = 1,
+        more: Sequence[str] = (),
+        windows_key: str = "",
     ) -> dict[str, Any]:
         """Return an item for `hooks.<event>`, in the shape that most agents share.
 
-        `per_second` is 1000 for an agent whose timeout is in milliseconds.
+        `per_second` is 1000 for an agent whose timeout is in milliseconds. `windows_key` is the key
+        under which an agent takes a command of its own for Windows.
         """
-        command = self.hook_command(event, gives_index=gives_index)
+        commands = {"command": self.hook_command(event, gives_index=gives_index, more=more)}
+        if windows_key and (own := self._launcher):
+            words = self._hook_words(event, gives_index, more)
+            commands = {"command": own.sh_line(words), windows_key: own.powershell_line(words)}
         # Agents keep their exit quick by capping this one's time.
         timeout = (3 if Dialect().event(event).ours is HookEvent.SESSION_END else 10) * per_second
-        return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+        return {"hooks": [{"type": "command", **commands, "timeout": timeout}]}
 
-    def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
+    def split_hook_group(self, event: str, cap: int, windows_key: str = "") -> dict[str, Any]:
         """Return a `hook_group` split into enough hooks of `cap` characters for the whole text."""
-        (hook,) = self.hook_group(event)["hooks"]
         extra = {HookEvent.SESSION_START: 0, HookEvent.SUBAGENT_START: self.subagent_characters}
         if (ours := Dialect().event(event).ours) not in extra:
-            return {"hooks": [hook]}
+            return self.hook_group(event, windows_key=windows_key)
         characters = (self.index_characters + extra[ours]) * _WITH_FRAME
         characters += min(self.rule_characters, extra[ours] or self.rule_characters)
         parts = min(math.ceil(characters / cap), _MOST_PARTS)
-        commands = (f"{hook['command']} --part {at + 1}/{parts}" for at in range(parts))
-        return {"hooks": [hook | {"command": command} for command in commands]}
+        options = (("--part", f"{at + 1}/{parts}") for at in range(parts))
+        groups = (self.hook_group(event, more=each, windows_key=windows_key) for each in options)
+        slower = {"timeout": 20} if self.windows_shell else {}  # so many PowerShells start at once
+        return {"hooks": [hook | slower for group in groups for hook in group["hooks"]]}
 
 
 def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
     """Build an agent's wiring. Omit `user_home` for a standalone launch, whose HOME may vary."""
-    prefix = launcher_command(home, user_home)
     options = () if user_home else ("--standalone",)
-    command_text = render("user_command.md.j2")
-    return Wiring(agent, instruction_note(), prefix, options, command_text=command_text)
-
-
-def launcher_command(home: Home, user_home: Path | None = None) -> tuple[str, ...]:
-    """Return the start of every command that we register. Our own arguments follow it.
-
-    It names no variable, and its paths stand only in shell text, where they can be quoted.
-    """
-    is_portable = user_home is not None and home.root.is_relative_to(user_home)
-    root = shell_text.quote(str(home.root))
-    if user_home and is_portable:
-        root = f"~/{shell_text.quote(str(home.root.relative_to(user_home)))}"
-    script = f"[ ! -r {root}/{LAUNCHER_NAME} ] || . {root}/{LAUNCHER_NAME}"
-    if root != f"~/{DEFAULT_NAME}":
-        script = f'set -- "$@" --home {root}; {script}'
-    if is_portable:  # without a HOME, `~` would be a folder in the repository
-        script = f"case ~ in /*) {script}; esac"
-    return SHELL, "-c", script, PROGRAM_NAME
+    command_text, own = render("user_command.md.j2"), Launcher(home.root, user_home)
+    about = (agent, instruction_note(), own.for_this_system, options)
+    return Wiring(*about, command_text=command_text, _launcher=own)
 
 
 def instruction_note() -> str:
@@ -155,18 +164,9 @@ def write_launcher(home: Home, dialects: Mapping[str, Dialect]) -> None:
         "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
         f"the agent its own memory back. Your memories are safe in {home.memories}."
     )
-    gone = {}
-    for agent, dialect in sorted(dialects.items()):
-        if reply := dialect.replies.only_notice(notice):
-            start = f"{agent} {dialect.event(HookEvent.SESSION_START).name}"
-            gone[shell_text.quote(start)] = shell_text.quote(reply)
-    script = render(
-        "launcher.sh.j2",
-        command=shell_text.join(python_command()),
-        python=shell_text.quote(sys.executable),
-        hook_script=shell_text.quote(str(home.hook_script)),
-        program_is_gone=gone,
-    )
-    for path, text in ((home.hook_script, hook_script()), (home.launcher, script)):
-        if files.read_if_present(path) != os.fsencode(text):
-            files.write_atomically(path, os.fsencode(text))
+    replies = {
+        f"{agent} {dialect.event(HookEvent.SESSION_START).name}": reply
+        for agent, dialect in sorted(dialects.items())
+        if (reply := dialect.replies.only_notice(notice))
+    }
+    write_launcher_files(home, replies, render)

@@ -1,7 +1,6 @@
 """What this device gives to the user's other ones: keys, and its hub."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from typing import IO
 
@@ -11,6 +10,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
+from fleet_memory.platform import terminal
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
@@ -90,7 +90,7 @@ def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[s
     syncs = Grants(runtime.store).named(name, GrantKind.DEVICE).access is Access.WRITE
     address = served_at.rstrip("/") + (HUB_PATH if syncs else "")
     words = ["sync", "--remote"] if syncs else ["devices", "connect"]
-    return address, shlex.join(["fleet-memory", *words, address, "--key", key])
+    return address, terminal.join(["fleet-memory", *words, address, "--key", key])
 
 
 def answer_git(

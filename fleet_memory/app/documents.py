@@ -55,7 +55,7 @@ def add_source(
     """Add a source and sync it. Adding it again syncs it, and sets its schedule if given."""
     refuse_secret(location, "The address")
     kind, location, reach = _classify_location(runtime, location, kind)
-    stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
+    stem = os.path.basename(location.rstrip("/\\")).removesuffix(".git")
     default = urlsplit(location).hostname if kind in ("web", "feed") else None
     scope_ref = _scope_ref(runtime, scope)
     source = DocumentSource(name or default or stem, kind, storable(location), scope_ref, reach)

@@ -10,7 +10,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef, repository_id
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
-from fleet_memory.platform.home import expand
+from fleet_memory.platform.home import expand, is_full_path
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.principal import OWNER, Principal
@@ -96,8 +96,10 @@ class Folders:
 def typed_path(runtime: Runtime, typed: str, field: str = "path") -> Path | None:
     if not (text := typed.strip()):
         return None
-    if not text.startswith(("/", "~/")) or "\0" in text:
-        raise InvalidInput("Give the full path, starting with / or ~/.").at(field)
+    if not is_full_path(text):
+        raise InvalidInput(
+            f"Give the full path, starting with {runtime.home.root.anchor} or ~/."
+        ).at(field)
     return expand(text, runtime.env)
 
 
@@ -108,5 +110,5 @@ def _key(folder: Path) -> str:
 def from_home(path: object, home: Path) -> str:
     """Return a path for display, with the home folder shortened to `~`."""
     text = str(path)
-    is_inside = f"{text}/".startswith(f"{home}/")
-    return printable(f"~{text.removeprefix(str(home))}" if is_inside else text)
+    is_inside = f"{text}{os.sep}".startswith(f"{home}{os.sep}")
+    return printable(f"~{text.removeprefix(str(home)).replace(os.sep, '/')}" if is_inside else text)

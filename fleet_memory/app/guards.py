@@ -1,7 +1,6 @@
 """Making a memory a guard, which stops a matching tool call once."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,8 @@ from fleet_memory.core.properties import values_of
 from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten
 from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.platform import terminal
+from fleet_memory.platform.terminal import is_built_in
 from fleet_memory.runtime import Runtime
 
 _REGULAR_EXPRESSION = re.compile(
@@ -93,10 +94,12 @@ def advice_on(runtime: Runtime, guard: Guard, earlier: Sequence[Guard]) -> list[
     if dropped := [each for each in before if each not in guard.patterns]:
         lines.append(f"It no longer stops {', '.join(dropped)}. Name all its patterns at once.")
     programs = (each.split()[0] for each in guard.patterns if re.match(r"[\w-]+ ", each))
-    if unknown := [each for each in dict.fromkeys(programs) if not runtime.machine.which(each)]:
+    if unknown := [each for each in dict.fromkeys(programs) if not _exists(runtime, each)]:
         lines.append(f"No program here is named {' or '.join(unknown)}, so check the wording.")
     if others := call_patterns.other_spellings(guard.patterns):
-        command = shlex.join(["fleet-memory", "guard", guard.memory.name, *guard.patterns, *others])
+        command = terminal.join(
+            ["fleet-memory", "guard", guard.memory.name, *guard.patterns, *others]
+        )
         missed = " or ".join(f"`{each}`" for each in others)
         lines.append(f"It does not stop {missed}. To add that: {command}")
     return lines + ["Its team is offered the guard too."] * bool(guard.memory.scope_ref.team)
@@ -110,3 +113,7 @@ def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
 def _set(runtime: Runtime, memory: Memory, patterns: list[str]) -> Guard:
     runtime.store.guards.set(memory.id, patterns, memory.content.claim_hash * bool(patterns))
     return Guard(memory, patterns)
+
+
+def _exists(runtime: Runtime, program: str) -> bool:
+    return is_built_in(program) or bool(runtime.machine.which(program))

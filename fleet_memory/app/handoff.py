@@ -1,6 +1,5 @@
 """Handing a conversation's work to another agent."""
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
 from fleet_memory.llm.model_run import JUNK, ModelRun, OverBudget, Unusable
+from fleet_memory.platform import terminal
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import ancestors
 from fleet_memory.runtime import Runtime
@@ -68,9 +68,11 @@ def continuing_commands(runtime: Runtime, conversation: Conversation) -> dict[st
     """Return, by title, the command that has each agent that is on carry on a conversation."""
     names = dict.fromkeys(name for name, _ in runtime.store.switch.roots_on())
     agents = filter(None, map(runtime.plugins.agents.get, sorted(names)))
-    folder, id_ = shlex.quote(conversation.folder), shlex.quote(conversation.id)
+    folder, id_ = conversation.folder, terminal.quote(conversation.id)
     return {
-        agent.title: f"cd {folder} && fleet-memory run {agent.name} --continue-from {id_}"
+        agent.title: terminal.in_folder(
+            folder, f"fleet-memory run {agent.name} --continue-from {id_}"
+        )
         for agent in agents
         if not agent.chat_key_variable  # its model has no tools for files
     }

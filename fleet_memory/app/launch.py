@@ -25,6 +25,7 @@ from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import HOME_VARIABLE, LAUNCH_VARIABLE
 from fleet_memory.platform.locks import locked
+from fleet_memory.platform.programs import command_for
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
 from fleet_memory.recall.threads import mark_caught_up, thread_lines
@@ -133,8 +134,9 @@ def prepare_launch(
         launch = replace(launch, args=list(plan.args), env=dict(plan.env), limits=limits)
         launch = replace(launch, system_prompt=plan.system_prompt)
     update_logging(runtime)  # a standalone launch may just have switched its agent on
+    program, *args = command_for(launch.program, launch.args, runtime.env)
     runtime.store.sessions.start(record)
-    return launch
+    return replace(launch, program=program, args=args)
 
 
 def prepare_own_session(

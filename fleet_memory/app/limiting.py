@@ -1,6 +1,7 @@
 """Turning the limits that someone typed, such as `friday` or `./web`, into a memory's own."""
 
 import os
+import posixpath
 import re
 import time
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from typing import NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Content, Scope
+from fleet_memory.core.paths import is_absolute, slashed
 from fleet_memory.core.text import shorten
 from fleet_memory.core.validity import Validity, end_of, validity_of, with_validity
-from fleet_memory.platform.checkout import Checkout
+from fleet_memory.platform.checkout import Checkout, relative
 from fleet_memory.store.principal import Principal
 
 _NO_LIMIT = ("", "any", "none")
@@ -110,7 +112,7 @@ def _folder(typed: str, checkout: Checkout | None, cwd: str) -> str:
     if typed.lower() in _NO_LIMIT:
         return ""
     shown = repr(shorten(typed, 80))
-    path = re.sub(r"/\*+$", "", typed)
+    path = re.sub(r"/\*+$", "", slashed(typed).replace(os.sep, "/"))
     if not path.isprintable() or path[_LONGEST * 4 :] or re.search(r"[*?]", path):
         raise InvalidInput(f"{shown} is no folder. Give one, without wildcards.").at("folder")
     if checkout and not checkout.named_remote:
@@ -121,9 +123,9 @@ def _folder(typed: str, checkout: Checkout | None, cwd: str) -> str:
         if os.path.isfile(full):
             remedy = "Give its folder, or make the file a trigger."
             raise InvalidInput(f"{shown} is a file. {remedy}").at("folder")
-        path = os.path.relpath(full, root)
-    path = os.path.normpath(path)
-    if path.partition("/")[0] in ("", "..", "~"):
+        path = relative(full, root)
+    path = posixpath.normpath(path)
+    if is_absolute(path) or path.partition("/")[0] in ("", "..", "~"):
         remedy = "Give a path from its root, such as services/api."
         raise InvalidInput(f"{shown} is outside the repository. {remedy}").at("folder")
     return "" if path == "." else path

@@ -5,12 +5,13 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleet_memory.adapters.wiring import SERVER_NAME, launcher_command, write_launcher
+from fleet_memory.adapters.wiring import SERVER_NAME, write_launcher
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.checkout import find_checkout, is_same_folder
-from fleet_memory.platform.home import expand
+from fleet_memory.platform.home import HOME_VARIABLES, expand
+from fleet_memory.platform.launcher import Launcher
 from fleet_memory.runtime import Runtime
 
 
@@ -27,7 +28,7 @@ class ClientConfig(NamedTuple):
 def client_config(runtime: Runtime, client: str, project: str = "") -> ClientConfig:
     """The config names `project`, or the current one if the client cannot tell us its own."""
     table = resources.files("fleet_memory_templates").joinpath("mcp_clients.toml")
-    known = tomllib.loads(table.read_text())
+    known = tomllib.loads(table.read_text("utf-8"))
     name = next((each for each in known if name_key(each) == name_key(client)), None)
     if name is None:
         raise InvalidInput(f"No client is named {shorten(client, 60)!r}. Use {', '.join(known)}.")
@@ -38,7 +39,7 @@ def client_config(runtime: Runtime, client: str, project: str = "") -> ClientCon
         folder = _current_project(runtime)
     write_launcher(runtime.home, runtime.plugins.dialects)
     # By its full path, since such a client may give its servers no HOME and hardly any PATH.
-    program, *args = launcher_command(runtime.home)
+    program, *args = Launcher(runtime.home.root).for_this_system
     entry = about.get("entry", {}) | {
         "command": program,
         "args": [
@@ -49,7 +50,7 @@ def client_config(runtime: Runtime, client: str, project: str = "") -> ClientCon
             name,
             *(("--project", str(folder)) if folder else ()),
         ],
-        "env": {"HOME": str(runtime.machine.home)},
+        "env": {HOME_VARIABLES[0]: str(runtime.machine.home)},
     }
     file = (
         str(folder / about["project_file"]) if folder and "project_file" in about else about["file"]

@@ -1,11 +1,11 @@
 """What follows the index at the start of a session, and the start text as a server gives it."""
 
 import contextlib
-import os
 from collections.abc import Mapping
 
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.records import ActivityKind, Session
+from fleet_memory.platform.processes import our_starter
 from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.store.activity import BY_HOOK, BY_SERVER, server_key
 from fleet_memory.store.principal import Principal
@@ -33,10 +33,8 @@ def start_text(
     from fleet_memory.adapters.wiring import instruction_note
     from fleet_memory.instructions.giving import Giving
 
-    served, session = (
-        store.activity(server_key(os.getppid())),
-        store.sessions.of_process(os.getppid()),
-    )
+    agent = our_starter()
+    served, session = store.activity(server_key(agent)), store.sessions.of_process(agent)
     served.clear()
     events = store.activity(session.id).events() if session else []
     if session and any(e.at >= session.started and e.memory_ids == [BY_HOOK] for e in events):

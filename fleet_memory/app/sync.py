@@ -1,7 +1,6 @@
 """Joining, syncing with and leaving remotes."""
 
 import contextlib
-import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from fleet_memory.core.erase_order import EraseOrdered
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
+from fleet_memory.platform import terminal
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.remotes import PERSONAL
@@ -102,7 +102,9 @@ def join_commands(runtime: Runtime) -> list[dict[str, str]]:
         if code := code_for(runtime.home, remote.url):
             team = runtime.store.teams.get(remote.id)
             words = ["teams", "join", team.name, "--as", "NAME"] if team else ["sync"]
-            command = shlex.join(["fleet-memory", *words, "--remote", remote.url, "--code", code])
+            command = terminal.join(
+                ["fleet-memory", *words, "--remote", remote.url, "--code", code]
+            )
             found.append({"remote": remote.url, "code": code, "command": command})
     return found
 

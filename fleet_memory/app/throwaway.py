@@ -6,7 +6,6 @@ Its home may be one that an earlier job attached with another key, or to another
 import contextlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -19,10 +18,12 @@ from fleet_memory.capture import transcript_tail
 from fleet_memory.capture.settling import settle
 from fleet_memory.core.errors import FAILURES, FleetMemoryError, InvalidInput, NotAllowed
 from fleet_memory.core.memory import Scope, ScopeRef, repository_id
+from fleet_memory.core.paths import is_absolute
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.learn.lessons import draw_lessons, lessons_due
 from fleet_memory.platform import worker
+from fleet_memory.platform.files import remove_tree, unlink
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.policy.grants import GrantKind, Grants
@@ -48,7 +49,7 @@ _OWN_HOME = "Run this job with a HOME of its own."
 def _attachable_project(runtime: Runtime) -> str:
     """Return the git remote of the project here, or refuse a home that is somebody's own."""
     store, checkout = runtime.store, runtime.principal().checkout
-    if not (checkout and checkout.remote) or checkout.remote.startswith("/"):
+    if not (checkout and checkout.remote) or is_absolute(checkout.remote):
         clone = "a clone whose `origin` is the project's git remote"
         raise InvalidInput(f"Run it in {clone}, which is how the project is known.")
     recover_attachment(store)
@@ -293,9 +294,9 @@ def _erase(home: Home) -> None:
     folders = (home.memories, home.backups, home.snapshots, home.mirrors, home.relay, home.hub)
     for folder in (*folders, home.launches, home.log.parent):
         if folder.exists():
-            shutil.rmtree(folder)
+            remove_tree(folder)
     for database in (home.index, home.archive, home.state):
         for file in home.root.glob(f"{database.name}*"):
-            file.unlink()
+            unlink(file)
     if home.keys.exists():  # last, since it says whose the rest was
-        shutil.rmtree(home.keys)
+        remove_tree(home.keys)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import NotFound
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.worker import close_inherited_files
+from fleet_memory.platform.processes import close_inherited_files
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.jobs import JOBS, JobResult, recent_work, run_job, wait_for_worker

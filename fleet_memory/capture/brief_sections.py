@@ -11,6 +11,7 @@ from fleet_memory.capture.past_work import Work
 from fleet_memory.capture.progress import WorkProgress
 from fleet_memory.capture.turns import Turn, turns_of
 from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.core.paths import without_root
 from fleet_memory.core.text import first_few
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.working_tree import git_state
@@ -36,7 +37,7 @@ def sections_of(chain: Sequence[Work], agents: Sequence[str], screen: Screen) ->
     checkout = find_checkout(Path(folder))
 
     def short(text: str) -> str:
-        return text.replace(f"{checkout.worktree}/", "").replace(f"{folder}/", "")
+        return without_root(without_root(text, str(checkout.worktree)), folder)
 
     def items(texts: Iterable[str], most: int, least: int) -> list[Item]:
         return [Item(short(each), most, least) for each in map(screen, texts) if each]

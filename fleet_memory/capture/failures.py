@@ -103,7 +103,7 @@ class _Session:
                 self.failed, self._open = [], []
 
     def _finish(self, command: _Command, result: said.ToolResult, position: int) -> None:
-        attempt = Attempt(command.line, calls_in(command.line), self._root)
+        attempt = Attempt(command.line, calls_in(command.line, self._root), self._root)
         for each in (each for each in self._open if each.seen_at < command.position):
             each.left -= 1
             try:
@@ -118,7 +118,7 @@ class _Session:
             for each_signature in signatures(attempt):
                 self._worked[each_signature] = max(self._worked.get(each_signature, 0), command.at)
         elif GUARD_STOPPED not in result.output and (
-            cause := cause_of(command.line, result.output)
+            cause := cause_of(command.line, result.output, self._root)
         ):
             self.failed.append(_Failed(command, cause, attempt, position, []))
             if cause.reason is Reason.REFUSED:

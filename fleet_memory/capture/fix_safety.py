@@ -4,20 +4,22 @@ No list knows every dangerous flag. So a new flag is taught unasked only in plac
 program did not know, and the lists below merely narrow that.
 """
 
-import os
+import posixpath
 import re
 
 from fleet_memory.core.command_errors import VAGUE, Cause, Reason
 from fleet_memory.core.command_shapes import Call, is_flag, shapes_of
+from fleet_memory.core.paths import from_root, server_of
 
 _OVERRIDING = re.compile(
     r"(?i)force|admin|insecure|break-system|allow|skip|ignore|trust|unsafe|dangerous|bypass|husky"
     r"|deselect|exit-zero|pass-?with|approve|accept|legacy|hook|veri|disable|reject|gpg|strict"
-    r"|--no-?(?!pager|colou?r|stat|edit|config)|=(?:false|off|no)\Z"
+    r"|--no-?(?!pager|colou?r|stat|edit|config)|=(?:false|off|no)\Z|policy|:\$false"
 )
-_FORCING = re.compile(r"-[A-Za-z]{0,3}[fkD][A-Za-z]{0,3}|sudo|doas")
+_FORCING = re.compile(r"-[A-Za-z]{0,3}[fkD][A-Za-z]{0,3}|/[fFqQyY]|g?sudo|doas|(?i:runas)")
 _PRECAUTION = re.compile(
     r"--(?:dry-?run|check|frozen.*|locked|verify.*|.*-with-lease|strict|interactive|no-clobber)"
+    r"|(?i:-whatif|-confirm)"
 )
 _CONFINING = re.compile(r"sandbox|jail|bwrap|chroot|unshare|safe|guard")
 _GRAVE = re.compile(
@@ -27,10 +29,10 @@ _GRAVE = re.compile(
 )
 _PLAIN_FLAG = re.compile(r"--[a-z][a-z-]{1,30}(?:=[a-z\d,-]{0,30})?")
 _ADDRESS = re.compile(r"://|@|\A[\w-]+(?:\.[\w-]+)+[:/]|\d(?:\.\d{1,3}){3}|\A\w[\w.-]*:(?:\d|/)")
-_OF_THE_PROJECT = re.compile(r"(?:\./)?(?:\.?venv/bin|node_modules/\.bin|)")
+_OF_THE_PROJECT = re.compile(r"(?:\./)?(?:\.?venv/(?:bin|Scripts)|node_modules/\.bin|)")
 _OF_THE_SYSTEM = re.compile(r"(?:/usr(?:/local)?|/opt/homebrew|)/s?bin")
 _PAST_AN_ALIAS = (("command",), ("env",), ("time",))
-_QUOTING_NOTHING = (Reason.PATTERN, Reason.FOLDER, Reason.BANG, Reason.VARIABLE)
+_QUOTING_NOTHING = (Reason.PATTERN, Reason.FOLDER, Reason.BANG, Reason.VARIABLE, Reason.CHAIN)
 
 
 class Bypassed(Exception):
@@ -59,13 +61,13 @@ def is_the_same_work(cause: Cause, new: Call, root: str) -> bool:
     """Return whether only flags, quoting, paths in the project or a common runner have changed."""
     old = cause.call
     added = [word for word in new.words[1:] if word not in old.words]
-    if any(map(_ADDRESS.search, added)):
+    if any(_ADDRESS.search(from_root(each, root)) or server_of(each) for each in added):
         return False
     if cause.reason in _QUOTING_NOTHING:
         return True
     if not _is_the_same_program(cause, new, root) or set(new.variables) - set(old.variables):
         return False
-    if any(re.match(r"[/~$]|\.\./", word.removeprefix(f"{root}/")) for word in added):
+    if any(re.match(r"[/\\~$%]|\.\.[/\\]|[A-Za-z]:", from_root(word, root)) for word in added):
         return False
     flags = list(filter(is_flag, added))
     if cause.reason is Reason.FLAG:
@@ -79,7 +81,7 @@ def is_the_same_work(cause: Cause, new: Call, root: str) -> bool:
 
 
 def _is_the_same_program(cause: Cause, new: Call, root: str) -> bool:
-    old, folder = cause.call, os.path.dirname(new.words[0].removeprefix(f"{root}/"))
+    old, folder = cause.call, posixpath.dirname(from_root(new.words[0], root).replace("\\", "/"))
     is_found_anew = new.words[0] != old.words[0] and not _OF_THE_PROJECT.fullmatch(folder)
     # What stood in the program's place may have been put there to stop it.
     if cause.reason in VAGUE and (is_found_anew or new.runner in _PAST_AN_ALIAS):

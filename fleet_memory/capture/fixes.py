@@ -1,6 +1,6 @@
 """Whether a command that worked is the fix of one that failed."""
 
-import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from fleet_memory.capture.fix_safety import is_the_same_work, refuse_bypass
 from fleet_memory.core.command_errors import Cause, Reason
 from fleet_memory.core.command_shapes import Call, is_flag, quoted, shapes_of
 from fleet_memory.core.ids import digest
+from fleet_memory.core.paths import is_absolute, last_part
 
 _FEWEST_SHARED = 0.5
 
@@ -45,8 +46,8 @@ def signature(cause: Cause, root: str) -> str:
             return _hashed(call.words[0], *call.head[1:])
         case Reason.TASK:
             return _hashed(call.words[0], *call.words[1 : call.words.index(cause.subject) + 1])
-        case Reason.FOLDER | Reason.PATTERN | Reason.VARIABLE:  # these work at times, by chance
-            return ""
+        case Reason.FOLDER | Reason.PATTERN | Reason.VARIABLE | Reason.CHAIN:
+            return ""  # these work at times, by chance
     return _whole(call, root)
 
 
@@ -61,7 +62,7 @@ def signatures(worked: Attempt) -> Iterator[str]:
 
 def _whole(call: Call, root: str) -> str:
     words = (call.folder, *call.variables, *call.runner, *call.words)
-    return _hashed(*(each.removeprefix(root).lstrip("/") for each in words))
+    return _hashed(*(each.removeprefix(root).lstrip("/\\") for each in words))
 
 
 def _hashed(*words: str) -> str:
@@ -90,6 +91,8 @@ def what_failed(cause: Cause, root: str) -> str:
             return f"`git add {subject}`"
         case Reason.BANG:
             return "A command with `!` in an argument, as in `!=`,"
+        case Reason.CHAIN:
+            return "A line that chains commands with `&&` or `||`"
         case Reason.VARIABLE:
             return f"Assigning the shell variable `{subject}`"
     return f"`{call.shape(root)}`"
@@ -125,7 +128,7 @@ def fix_of(
         elif steps is not None and call.is_decisive and _is_repeated(cause, call, root):
             folder = shapes_of([call.folder], root)[0]
             if call.folder and folder not in (".", *shapes_of([old.folder], root)):
-                is_inside = bool(re.fullmatch(r"\w[\w/-]*", folder))
+                is_inside = bool(re.fullmatch(r"\w[\w/\\-]*", folder))
                 return Fix(f"It worked in `{folder}`.", adds_none and is_inside)
             if cause.reason is Reason.CALL and len(before) == 1 and before[0].head != old.head:
                 refuse_bypass(before[0]._replace(words=before[0].words[:1]), before[0])
@@ -186,6 +189,8 @@ def _remedy(cause: Cause, new: Call, worked: Attempt, was_edited: bool) -> str:
             return "" if any(subject in word for word in new.words) else "Leaving it out worked."
         case Reason.BANG if is_alike and "!" not in worked.line:
             return "Writing it without `!` worked."
+        case Reason.CHAIN if new.head == old.head and not re.search(r"&&|\|\|", worked.line):
+            return "`;` between them worked." if ";" in worked.line else "One at a time worked."
         case Reason.VARIABLE if is_alike and "=" in worked.line:
             return "" if re.search(rf"\b{subject}=", worked.line) else "Another name worked."
         case Reason.CALL | Reason.REPORT if new.is_decisive and not was_edited:
@@ -195,7 +200,7 @@ def _remedy(cause: Cause, new: Call, worked: Attempt, was_edited: bool) -> str:
 
 def _for_a_pattern(cause: Cause, new: Call, line: str) -> str:
     pattern = cause.subject.rpartition("=")[2].replace("\\", "")
-    name = os.path.basename(pattern)
+    name = last_part(pattern)
     is_there = any(word.endswith(name) for word in new.words)
     if is_there and re.search(rf"""["'][^"'\s]*{re.escape(name)}["']""", line):
         return "Quoting it worked." if new.program != "find" else "`find` with it quoted worked."
@@ -205,15 +210,19 @@ def _for_a_pattern(cause: Cause, new: Call, line: str) -> str:
 
 
 def _for_a_path(cause: Cause, new: Call) -> str:
-    old, path = cause.call, os.path.normpath(cause.subject)
+    old, path = cause.call, _plain(cause.subject)
     if new.program != old.program and old.program != "cd":
         return ""
-    for word in map(os.path.normpath, new.words):
+    for word in map(_plain, new.words):
         if word.endswith(f"/{path}") or path.endswith(f"/{word}"):
-            return "The whole path worked." if os.path.isabs(word) else "Another prefix worked."
+            return "The whole path worked." if is_absolute(word) else "Another prefix worked."
         if word == path and new.folder != old.folder:
             return "A `cd` before it worked."
     return ""
+
+
+def _plain(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def _is_a_variation(cause: Cause, new: Call, root: str) -> bool:

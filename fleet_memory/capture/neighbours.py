@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from fleet_memory.capture.liveness import is_at_work, is_live, last_sign_of
 from fleet_memory.core import clock
+from fleet_memory.core.paths import from_root
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
 from fleet_memory.platform.checkout import Checkout
+from fleet_memory.platform.files import changed_at
 from fleet_memory.store.activity import file_key
 from fleet_memory.store.store import Store
 
@@ -86,7 +88,7 @@ class Neighbour:
     def _edited_among(self, paths: Iterable[str]) -> list[str]:
         """Take paths that are real or from the root, and return them from the root."""
         edited = (each for each in paths if self._key(each) in self.edits)
-        inside = (each.removeprefix(f"{self._checkout.worktree}/") for each in edited)
+        inside = (from_root(each, str(self._checkout.worktree)) for each in edited)
         return [each for each in inside if not os.path.isabs(each)]
 
     def _changed(self, among: Sequence[str]) -> list[Changed]:
@@ -104,7 +106,7 @@ class Neighbour:
     def _was_written(self, changed: Changed) -> bool:
         """An edit is recorded before it runs, and may have been refused."""
         with contextlib.suppress(OSError):  # it was deleted
-            written = os.lstat(self._checkout.worktree / changed.path).st_ctime
+            written = changed_at(os.lstat(self._checkout.worktree / changed.path))
             return written > changed.edit.first - _COARSEST_FILE_TIME
         return True
 

@@ -14,7 +14,7 @@ from fleet_memory.cli.sync import report_sync
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
-from fleet_memory.platform.processes import run_to_its_end
+from fleet_memory.platform.programs import run_to_its_end
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
 

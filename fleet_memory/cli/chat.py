@@ -14,6 +14,7 @@ from fleet_memory.core.text import shorten
 from fleet_memory.llm.chat_endpoint import Message, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
+from fleet_memory.platform.terminal import is_a_terminal
 
 _MOST_ROUNDS = 8
 # Local models have small contexts.
@@ -52,7 +53,7 @@ class _Dialogue:
                 messages = self._turn([*messages, {"role": "user", "content": content}])
                 self._chat.keep(prompt, messages[earlier:])
             except ModelFailed as error:
-                if not sys.stdin.isatty():
+                if not is_a_terminal(sys.stdin):
                     raise
                 self._call.warn(str(error))
 
@@ -88,11 +89,11 @@ class _Dialogue:
 
 
 def _prompts() -> Iterator[str]:
-    if sys.stdin.isatty():
+    if is_a_terminal(sys.stdin):
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  (gives `input` line editing)
         print("Ctrl-D ends the chat.", file=sys.stderr)
     with contextlib.suppress(EOFError):
         while True:
-            if prompt := input("> " if sys.stdin.isatty() else "").strip():
+            if prompt := input("> " if is_a_terminal(sys.stdin) else "").strip():
                 yield prompt

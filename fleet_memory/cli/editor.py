@@ -1,7 +1,7 @@
 """Editing a memory in the user's editor."""
 
 import os
-import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,12 +11,14 @@ from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.names import slug
 from fleet_memory.platform import files
-from fleet_memory.platform.processes import run_in_shell
+from fleet_memory.platform.files import remove_tree
+from fleet_memory.platform.terminal import USUAL_EDITOR, is_a_terminal, run_in_shell
 
 
 def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
     """Let the user edit a copy of the memory, then save it. The copy is kept if it is refused."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.isatty(0) else "")
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    editor = editor or USUAL_EDITOR * is_a_terminal(sys.__stdin__)
     if not editor:
         raise FleetMemoryError("There is no terminal for an editor. Set EDITOR, or use `save`.")
     folder = Path(tempfile.mkdtemp(prefix="fleet-memory-"))
@@ -30,9 +32,9 @@ def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
         saved = memories.replace(memory, content)
     except FleetMemoryError as error:
         if files.read_if_present(draft) in (original, None):
-            shutil.rmtree(folder)
+            remove_tree(folder)
         else:
             error.args = (f"{error}\nNothing was saved. Your text is kept in {draft}.",)
         raise
-    shutil.rmtree(folder)
+    remove_tree(folder)
     return saved

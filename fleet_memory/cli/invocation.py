@@ -30,6 +30,7 @@ from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.text import decode, printable
 from fleet_memory.platform.home import Home, expand
+from fleet_memory.platform.terminal import is_a_terminal, noticing_a_closed_pipe
 from fleet_memory.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Invocation:
 
     @property
     def can_ask(self) -> bool:
-        return not self.yes and sys.stdin is not None and sys.stdin.isatty()
+        return not self.yes and is_a_terminal(sys.stdin)
 
     @property
     def is_interactive(self) -> bool:
@@ -194,8 +195,9 @@ def command(
             for key, value in arguments.items():  # a shell leaves the `~` of `--project=~/a`
                 arguments[key] = expand(value, os.environ) if isinstance(value, Path) else value
             try:
-                function(call, **arguments)
-                print(end="", flush=True)  # a closed pipe is met here, where Typer keeps it quiet
+                with noticing_a_closed_pipe():
+                    function(call, **arguments)
+                    print(end="", flush=True)  # it is met here, where Typer keeps it quiet
             except BrokenPipeError:
                 raise
             except FAILURES as error:

@@ -1,6 +1,5 @@
 import itertools
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +12,8 @@ from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.options import AgentName
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
-from fleet_memory.platform.processes import replace_process
+from fleet_memory.platform import terminal
+from fleet_memory.platform.programs import replace_process
 
 app = Commands()
 
@@ -99,6 +99,5 @@ def launch(
     with call.runtime() as runtime:
         prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
-    settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]
-    line = " ".join([*settings, shlex.join([prepared.program, *prepared.args])])
+    line = terminal.with_variables(prepared.env, [prepared.program, *prepared.args])
     call.result(prepared.to_json(), [line])

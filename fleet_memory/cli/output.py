@@ -81,7 +81,7 @@ def preview_lines(
     """Yield a one-screen summary of each agent's changes. `diff` adds every edit and item."""
 
     def short(path: Path) -> str:
-        return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
+        return f"~/{path.relative_to(home).as_posix()}" if home in path.parents else str(path)
 
     for agent in preview.agents:
         yield f"{agent.title} ({short(agent.root)})"

@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from fleet_memory.app.project_move import move_project
 from fleet_memory.app.projects import ProjectSummary, find_project
 from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.core.text import counted
+from fleet_memory.platform import terminal
 from fleet_memory.transfer.plan import ItemStatus
 
 app = Commands()
@@ -92,5 +92,7 @@ def _lines(project: ProjectSummary) -> Iterator[str]:
     yield from (f"    {folder}" for folder in project.working_copies)
     yield from (f"    was {folder}" for folder in project.missing if project.gone)
     if project.successor:
-        move = shlex.join(["fleet-memory", "projects", "move", project.id, str(project.successor)])
+        move = terminal.join(
+            ["fleet-memory", "projects", "move", project.id, str(project.successor)]
+        )
         yield f"    If it lives on there: {move}"

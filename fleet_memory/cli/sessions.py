@@ -1,6 +1,5 @@
 """`sessions`, `handoff` and `threads`: following agents' work, and passing it between them."""
 
-import shlex
 from typing import Annotated
 
 from typer import Argument, Option
@@ -15,6 +14,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.platform import terminal
 
 app = Commands()
 sessions = app.group("sessions", "See what agents' sessions were given, read and saved.", "show")
@@ -112,7 +112,7 @@ def open_(call: Invocation, name: Name, brief: Brief = "") -> None:
     text = read_input(FILE_BYTES) if brief == "-" else brief
     with call.runtime(scan=False) as runtime:
         open_thread(runtime, name, text)
-    line = f"Start each agent with `fleet-memory run AGENT --thread {shlex.quote(name)}`."
+    line = f"Start each agent with `fleet-memory run AGENT --thread {terminal.quote(name)}`."
     call.result({"thread": name}, [line])
 
 

@@ -1,7 +1,6 @@
 """`import` and `export`: preview, pick, confirm, progress, result."""
 
 import re
-import shlex
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
+from fleet_memory.platform import terminal
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan
@@ -139,7 +139,7 @@ def _show_stores(call: Invocation, runtime: Runtime) -> None:
     (found, attention), lines = stores_on_this_machine(runtime), []
     for source, notes in found:
         folder = str(notes.folder)
-        typed = shlex.join(["fleet-memory", "import", source.name, notes.label or folder])
+        typed = terminal.join(["fleet-memory", "import", source.name, notes.label or folder])
         project = notes.working_copy and str(notes.working_copy)
         about = {"source": source.name, "store": notes.label or None, "path": folder}
         owner = {"scope": notes.scope, "project": project, "problem": notes.problem}

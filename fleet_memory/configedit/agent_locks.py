@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from fleet_memory.configedit.edits import AgentLock
-from fleet_memory.platform.locks import LockBusy, lock_open_file
+from fleet_memory.platform.files import lock_open_file
+from fleet_memory.platform.locks import LockBusy
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
 

@@ -9,6 +9,7 @@ from fleet_memory.configedit import marks
 from fleet_memory.configedit.apply import Applier
 from fleet_memory.configedit.draft import ConfigDraft, read_config
 from fleet_memory.configedit.edits import ConfigFile, FileEdit, NoteFile, OwnFile, SetKey
+from fleet_memory.platform.files import is_never_writable
 
 REFUSALS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EBUSY)
 """The errors of a write that no later try mends. EBUSY is for a file that is mounted by itself."""
@@ -20,7 +21,7 @@ def is_read_only(path: Path) -> bool:
     folder = next(each for each in target.parents if os.path.isdir(each))
     if not os.access(folder, os.W_OK):
         return True
-    return os.path.exists(target) and bool(os.statvfs(target).f_flag & os.ST_RDONLY)
+    return os.path.exists(target) and is_never_writable(target)
 
 
 def text_to_add(edit: FileEdit) -> str:

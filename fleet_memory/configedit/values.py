@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fleet_memory.platform.home import LAUNCHER_NAME
+from fleet_memory.platform import launcher
 
 Steps = Sequence[str | int]
 ABSENT: Any = object()
-PROGRAM_NAME = "fleet-memory"
 
 
 def lookup(value: Any, path: Steps) -> Any:
@@ -57,5 +56,4 @@ def _canonical(value: Any) -> str:
 
 def runs_us(value: Any) -> bool:
     """Return whether a config value holds one of our commands, from any machine or home."""
-    text = json.dumps(value, default=str)
-    return f"/{LAUNCHER_NAME}" in text and PROGRAM_NAME in text
+    return launcher.runs_us(json.dumps(value, default=str))

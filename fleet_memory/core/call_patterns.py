@@ -63,7 +63,18 @@ def _plain(part: str) -> str:
         part = rule[1]
     part = re.sub(r"(?<= )[—–](?=\w)", "--", part)  # which an editor made of two hyphens
     part = re.sub(r"(?<=\w)[.;]\Z", "", part)
-    return _PLACEHOLDER.sub("", part)
+    return _PLACEHOLDER.sub(
+        "", " ".join(map(_with_slashes, part.split())) if "\\" in part else part
+    )
+
+
+def _with_slashes(word: str) -> str:
+    """Respell a path of Windows. What may be a regex, such as `a\\.b` or `a\\s+b`, is left."""
+    word = re.sub(r"(?i)\A(?:%USERPROFILE%|\$env:USERPROFILE|\$HOME)(?=\\)", "~", word)
+    is_a_path = re.match(r"""["']?(?:[A-Za-z]:|\.\.?|~|\\)\\""", word) or not re.search(
+        r"\\(?:[sbwd](?!\w)|[^\w*])|\A\\", word
+    )
+    return word.replace("\\", "/") if is_a_path else word
 
 
 def _without_braces(pattern: str) -> list[str]:

@@ -4,7 +4,7 @@ An error's text may be planted. So it only chooses among our own phrases, and am
 command itself.
 """
 
-import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -26,6 +26,7 @@ class Reason(StrEnum):
     IGNORED = "path is ignored"
     BANG = "`!` arrived as `\\!`"
     VARIABLE = "read-only variable"
+    CHAIN = "Windows PowerShell has neither `&&` nor `||`"
     REFUSED = "refused by a hook or a rule"
     """The agent did not run it. What worked then is never taught."""
     CALL = "the same error"
@@ -82,13 +83,14 @@ _STOCK = {
     Reason.VARIABLE: r"read-?only variable",
     Reason.FLAG: rf"(?:{_WRONG}) (?:\w+ )?(?:flag|option|argument|switch"
     r"|parameter|predicate|primary)"
-    r"|flag provided but not defined|(?:does not|doesn't) support|option .{1,40} does not exist",
+    r"|flag provided but not defined|(?:does not|doesn't) support|option .{1,40} does not exist"
+    r"|parameter cannot be found",
     Reason.TASK: rf"(?:{_WRONG}|missing) (?:sub)?(?:command|script|task|target|recipe)"
     r"|(?:script|command|task|recipe) (?:\S+ )?not found|no (?:task|rule to make target)"
     r"|is not an? [\w ]{1,20} command",
     Reason.MODULE: r"No module named|Cannot find (?:module|package)",
     Reason.FOLDER: r"no such file|directory not found|did not match any|ENOENT|not a directory"
-    r"|path not in the working tree",
+    r"|path not in the working tree|cannot find (?:the )?(?:path|file)",
 }
 _BAD_VALUE = r"(?i)\b(?:value|choice)\b|argument \S{1,100} for\b"
 _CHECK = r"test|jest|spec|lint|check|build|mvn|gradle"
@@ -97,12 +99,12 @@ _PARTICULAR = r"\A(?:\w+: )+|(?<!\S)[^\s/\\]*[/\\]\S*|'[^']*'|\"[^\"]*\"|\b[^\W\
 _COMPLAINT = r"(?i)error|fatal|fail|cannot|can't|not |no |unable|invalid|undefined|missing|usage"
 
 
-def cause_of(line: str, output: str) -> Cause | None:
+def cause_of(line: str, output: str, folder: str = "") -> Cause | None:
     """Return why a command line failed. None for a check that objected, or a passing state."""
     output = re.sub(_COLOUR, "", output if len(output) < 2 * _READ else _ends_of(output))
     lines = [each.strip()[:300] for each in re.split(r"[\r\n]", output) if each.strip()]
     lines = [each for each in lines if not re.fullmatch(r"Exit code:? \d+", each)]
-    if not (lines and (calls := calls_in(line))):
+    if not (lines and (calls := calls_in(line, folder))):
         return None
     if re.search(_REFUSAL, "\n".join(lines)):
         working = [each for each in calls if not each.is_looking]
@@ -136,6 +138,8 @@ def _stock_causes(calls: Sequence[Call], line: str, lines: Sequence[str]) -> Ite
     whole = "\n".join(lines)
     if "\\!" in whole and "\\!" not in line:
         yield from (Cause(Reason.BANG, c) for c in calls if any("!" in word for word in c.words))
+    if re.search(r"token '(?:&&|\|\|)' is not a valid statement separator", whole):
+        yield Cause(Reason.CHAIN, calls[-1])
     if ignored := re.search(_IGNORED, whole):
         for call in (each for each in calls if each.head[:2] == ("git", "add")):
             inside = (word for word in call.operands if ignored[1] in word)
@@ -156,6 +160,7 @@ def _stock_causes(calls: Sequence[Call], line: str, lines: Sequence[str]) -> Ite
 def _named_in(error: str, reason: Reason, calls: Sequence[Call], line: str) -> Iterator[Cause]:
     """Yield the causes for which one line of an error names a word of the command."""
     named = set(re.findall(r"[^\s'\"`‘’“”,:=()]+(?::[\w:-]+)?", error))
+    named |= {each.replace("\\", "/") for each in named}
     named |= {each.rstrip(".") for each in named}
     for call in sorted(calls, key=lambda each: not error.startswith(f"{each.program}:")):
         match reason:
@@ -182,7 +187,7 @@ def _named_in(error: str, reason: Reason, calls: Sequence[Call], line: str) -> I
                     yield from [] if call.is_looking else [Cause(reason, call, *[missing[1]] * 2)]
             case Reason.FOLDER:
                 for word in (each for each in call.words if _is_a_relative_path(each, call)):
-                    path = os.path.normpath(word)
+                    path = posixpath.normpath(word.replace("\\", "/"))
                     if word in named or any(each.endswith(f"/{path}") for each in named):
                         yield Cause(reason, call, word)
 
@@ -190,12 +195,14 @@ def _named_in(error: str, reason: Reason, calls: Sequence[Call], line: str) -> I
 def _names_flag(error: str, named: set[str], flag: str) -> bool:
     letter = re.search(r"(?:-- |flag: |switch )['`]?(\w)\b", error)
     is_among_letters = letter and flag[1] != "-" and letter[1] in flag
-    return bool(flag in named or f"`{flag.lstrip('-')}'" in error or is_among_letters)
+    is_quoted = any(f"{mark}{flag.lstrip('-')}'" in error for mark in ("`", "parameter name '"))
+    return bool(flag in named or is_quoted or is_among_letters)
 
 
 def _is_a_relative_path(word: str, call: Call) -> bool:
+    word = word.replace("\\", "/")
     is_a_path = "/" in word or (call.program == "cd" and word != "cd") or "." in word
-    return is_a_path and not re.match(r"[/~$-]|\w+://|.*\w\.\.", word) and word.strip("./") != ""
+    return is_a_path and not re.match(r"[/~$-]|\w+:/|.*\w\.\.", word) and word.strip("./") != ""
 
 
 def _to_blame(calls: Sequence[Call], complaint: str) -> Call | None:

@@ -1,11 +1,11 @@
 """A simple command as lessons compare it, and its shape: what is left without its values."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.shell_syntax import split_commands
+from fleet_memory.core.paths import is_windows, program_name, slashed, without_root
+from fleet_memory.core.shell import posix_twin, split_in
 
 OMITTED = "…"
 _RUNNERS = """uv run, poetry run, pipenv run, pdm run, hatch run, pixi run, python -m, python3 -m,
@@ -22,6 +22,8 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9]*(?:[-:_][a-z0-9]+)*")
 _NUMBER = re.compile(r"(?<![^/=])(?:\d{2,}|(?=[a-f]*\d)[0-9a-f-]{7,})(?![^/])")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|auth|credential|cookie")
 """Its value is left out, however little it looks like a credential."""
+_OF_WINDOWS = r"[\w.:~]\\[\w.*]|(?i:\$env:|\$null)|\b[A-Z][a-z]+-[A-Z]|%\w+%|\A& "
+"""What Git Bash would not be given."""
 _LONGEST_LINE = 20_000
 _LONGEST_WORD = 60
 _MOST_WORDS = 12
@@ -42,7 +44,7 @@ class Call(NamedTuple):
 
     @property
     def program(self) -> str:
-        return os.path.basename(self.words[0])
+        return program_name(self.words[0])
 
     @property
     def family(self) -> str:
@@ -72,7 +74,7 @@ class Call(NamedTuple):
     @property
     def is_looking(self) -> bool:
         acts = self.writes or {"-exec", "-execdir", "-delete"} & {*self.words}
-        return self.program in LOOKING and not acts
+        return program_name(posix_twin(list(self.words))[0]) in LOOKING and not acts
 
     def shape(self, root: str) -> str:
         words = shapes_of([*self.runner, *self.words], root)
@@ -83,9 +85,11 @@ def is_flag(word: str) -> bool:
     return bool(re.match(r"--?[A-Za-z][\w-]*(?:=|\Z)", word))
 
 
-def calls_in(line: str) -> list[Call]:
-    """Return a command line's simple commands, in order."""
-    commands = split_commands(line[:_LONGEST_LINE])
+def calls_in(line: str, folder: str = "") -> list[Call]:
+    """Return the simple commands of a line that ran in this folder, in order."""
+    line = line[:_LONGEST_LINE]
+    is_for_windows = is_windows(folder) and re.search(_OF_WINDOWS, line) and "<<" not in line
+    commands, _ = split_in("powershell" if is_for_windows else "sh", line)
     piped = {id(each.upstream) for each in commands}
     is_a_chain = not re.search(r"[;\n]|\|\|", line.strip())
     calls, exported = [], list[str]()
@@ -119,8 +123,8 @@ def shapes_of(words: Sequence[str], root: str) -> list[str]:
 
 def _shape_of(word: str, root: str) -> str:
     if root:
-        word = "." if word == root else word.replace(f"{root}/", "")
-    word = re.sub(r"(?<![^=])/(?:home|Users)/[^/]+", "~", word)
+        word = "." if slashed(word) == slashed(root) else without_root(word, root)
+    word = re.sub(r"(?<![^=])(?:/home|(?:/[a-z]|[A-Za-z]:)?[/\\]Users)[/\\][^/\\]+", "~", word)
     if len(word) > _LONGEST_WORD or re.search(r"[\s`<>]|\$\(|\A\Z", word):
         named = re.match(r"[\w-]{1,40}=", word)
         return (named[0] if named else "") + OMITTED

@@ -1,9 +1,8 @@
 """The parts that a `Dialect` is made of."""
 
 import json
-import os
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple, Self, dataclass_transform
 
 from fleet_memory.core.hook_events import HookEvent
@@ -169,19 +168,8 @@ class Process(_Part):
     editor_arguments: tuple[str, ...] = ()
     """The arguments with which an editor starts it, with a person and without a terminal."""
 
-    def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
-        """Return the session's folder: the first absolute path in `told` or `folder_variables`.
-
-        Fall back to the working directory. Return "" if that is `/`, the user's home or a dot
-        folder in it, and the agent does not always start in the project.
-        """
-        told = [*told, *(env.get(name, "") for name in self.folder_variables)]
-        if found := next(filter(os.path.isabs, told), ""):
-            return found
-        here = os.getcwd()
-        inside_home = os.path.relpath(here, os.path.realpath(env.get("HOME", "/")))
-        says_nothing = here == "/" or (inside_home[0] == "." and not inside_home.startswith("../"))
-        return "" if says_nothing and not self.starts_in_project else here
+    def named_folders(self, env: Mapping[str, str]) -> list[str]:
+        return [env.get(name, "") for name in self.folder_variables]
 
 
 class McpClient(_Part):

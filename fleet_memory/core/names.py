@@ -36,12 +36,17 @@ def mentioned_names(body: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def slug(name: str) -> str:
-    """Return a safe file stem for a name, keeping non-Latin letters."""
+def slug(name: str, most_bytes: int = _SLUG_BYTES) -> str:
+    """Return a file stem for a name that is safe on every system, keeping non-Latin letters."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     kept = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in folded)
-    joined = "-".join(kept.split())
-    return joined.encode()[:_SLUG_BYTES].decode(errors="ignore").strip("-") or "note"
+    joined = "-".join(kept.split()).encode()[: min(most_bytes, _SLUG_BYTES)]
+    return no_device(joined.decode(errors="ignore").strip("-") or "note")
+
+
+def no_device(stem: str) -> str:
+    """Return a file's stem, changed if Windows would take it for a device, as it does `nul.md`."""
+    return re.sub(r"(?i)\A(?:con|prn|aux|nul|(?:com|lpt)[\d¹²³])(?= *(?:\.|\Z))", r"\g<0>_", stem)
 
 
 def without_mentions(body: str, is_meant: Callable[[str], bool]) -> str:

@@ -84,7 +84,7 @@ class SettingsModel(BaseSettings, _Tuning, case_sensitive=True):
     embedding_model: str = _setting(
         DEFAULT_MODEL,
         "A Hugging Face repository, or a folder by its full path. Empty: words only.",
-        pattern=r"^$|^[/~]|^[\w.-]+/[\w.-]+$",
+        pattern=r"^$|^[/~]|^[A-Za-z]:[/\\]|^\\\\|^[\w.-]+/[\w.-]+$",
     )
     pack: bool = _setting(True, "Hand each prompt the memories that matter for it.")
     tool_recall: bool = _setting(

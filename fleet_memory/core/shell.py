@@ -5,17 +5,24 @@ Guards, triggers, exclusions and the check for outside content all read commands
 Any program may be a prefix that runs its arguments, as `sudo`, `direnv exec .` and `mise exec --`
 do. So each argument counts as the start of a command, unless the program is known to run none. A
 gap in the lists below thus finds too much, never too little.
+
+On Windows a line may be for Git Bash, PowerShell or cmd, so it is read in more than one way.
 """
 
 import itertools
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from fleet_memory.core.paths import program_name
 from fleet_memory.core.shell_syntax import Command, move, split_script
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "eval"}
+_WINDOWS_SHELLS = {"powershell", "pwsh", "cmd"}
+_VERBS = (
+    *("get-", "set-", "add-", "new-", "out-", "remove-", "copy-", "move-", "rename-", "invoke-"),
+    *("select-", "start-", "stop-", "write-", "test-", "clear-"),
+)
 _RUN_NO_ARGUMENT = """
     echo printf cat head tail less wc nl sort diff sed awk jq grep egrep rg ag ls tree stat file du
     cd pushd mkdir touch cp mv rm ln tar chmod which type whereis man pgrep pkill killall for case
@@ -68,21 +75,49 @@ class CommandLine(NamedTuple):
     """Where its `cd`s have led at its end."""
 
 
-def parse_line(line: str) -> CommandLine:
-    parsed, scripts, ends = CommandLine([], []), [(line, "")], []
-    left = (len(line) + 1_000) * _MOST_NESTING
-    for script, folder in scripts:  # it grows
+def parse_line(line: str, on_windows: bool = False) -> CommandLine:
+    parsed, ends, seen = CommandLine([], []), [], set()
+    scripts = [(line, "", "sh")]
+    if on_windows:
+        scripts = [(line, "", "powershell"), (re.sub(r"\\(?=\\?[\w.*])", "/", line), "", "sh")]
+    left = (len(line) + 1_000) * _MOST_NESTING * len(scripts)
+    for script, folder, syntax in scripts:  # it grows
         if (left := left - len(script) - 1) < 0:
             break
-        commands, ends_in = split_script(script, folder)
+        commands, ends_in = split_in(syntax, script, folder)
         ends.append(ends_in)
         for command in commands:
-            runs = list(itertools.islice(_runs_of(command), _MOST_GUESSES))
+            if on_windows:  # the readings mostly agree
+                key = repr(command[:4]).replace("\\\\", "/")
+                if key in seen and not command.upstream:
+                    continue
+                seen.add(key)
+            runs = list(itertools.islice(_runs_of(command, syntax != "sh"), _MOST_GUESSES))
             parsed.commands.append(command)
             parsed.runs.extend(runs)
-            for each in dict.fromkeys(_scripts_of(runs)):
-                scripts.append((each, command.folder))
+            for each, its_syntax in dict.fromkeys(_scripts_of(runs, syntax)):
+                scripts.append((each, command.folder, its_syntax))
     return CommandLine(parsed.commands, parsed.runs, ends[0])
+
+
+def split_in(syntax: str, script: str, folder: str = "") -> tuple[list[Command], str]:
+    """Split a script of `sh`, `powershell` or `cmd`. Also return where it ends up."""
+    if syntax == "sh":
+        return split_script(script, folder)
+    from fleet_memory.core.windows_syntax import split_windows_script  # slow to load
+
+    return split_windows_script(script, folder, syntax == "cmd")
+
+
+def posix_twin(words: list[str], on_windows: bool = False) -> list[str]:
+    """Return a command of Windows as the POSIX one that does the same, and any other as it is."""
+    name = words[0]
+    is_a_cmdlet = name in ("iwr", "irm") or ("-" in name and name.lower().startswith(_VERBS))
+    if not (on_windows or is_a_cmdlet or program_name(name) != name.rpartition("/")[2]):
+        return words
+    from fleet_memory.core.windows_commands import as_posix
+
+    return as_posix(words, on_windows)
 
 
 def possible_paths(command: Command) -> Iterator[tuple[str, str]]:
@@ -98,7 +133,7 @@ def possible_paths(command: Command) -> Iterator[tuple[str, str]]:
         previous = word
 
 
-def _runs_of(command: Command) -> Iterator[Run]:
+def _runs_of(command: Command, on_windows: bool) -> Iterator[Run]:
     words = command.words
     awaited: Sequence[str] | None = None
     for at, word in enumerate(words):
@@ -108,19 +143,28 @@ def _runs_of(command: Command) -> Iterator[Run]:
             awaited = ()
         elif not (at and (word.startswith("-") or words[at - 1] in _BEFORE_A_NAME)):
             own = words[at : at + _MOST_WORDS] if at else words
-            yield (run := Run(own, command, words[max(at - _MOST_GUESSES, 0) : at]))
+            run = Run(own, command, words[max(at - _MOST_GUESSES, 0) : at])
+            if (twin := posix_twin(own, on_windows)) != own:
+                yield from [run] * (twin[0] != own[0])
+                # Unlike `rm`, those of Windows ask nothing where nobody can answer.
+                run = run._replace(words=[*twin, *["-f"] * (twin[0] == "rm")])
+            yield run
             is_a_lookup = own[:2] in (["command", "-v"], ["command", "-V"])
             awaited = () if is_a_lookup else _RUNS_ONLY_AFTER.get(run.program)
 
 
-def _scripts_of(runs: Sequence[Run]) -> Iterator[str]:
-    """Yield the texts that one simple command may have a shell run."""
+def _scripts_of(runs: Sequence[Run], syntax: str) -> Iterator[tuple[str, str]]:
+    """Yield the texts that one simple command may have a shell run, each with its syntax."""
     for run in runs:
         if run.program in _SHELLS:
-            yield from run.inputs
+            yield from ((each, syntax if run.program == "eval" else "sh") for each in run.inputs)
         if run.program == "eval":
-            yield " ".join(run.words[1:])
+            yield " ".join(run.words[1:]), syntax
+        elif run.program in _WINDOWS_SHELLS:
+            from fleet_memory.core.windows_commands import scripts_of
+
+            yield from scripts_of(run.words)
         elif _SEVERAL_WORDS.search(run.words[0]):
-            is_for_a_shell = not _SHELLS.isdisjoint(map(os.path.basename, run.prefix))
+            is_for_a_shell = not _SHELLS.isdisjoint(map(program_name, run.prefix))
             if is_for_a_shell or not run.prefix or _BEFORE_A_SCRIPT.fullmatch(run.prefix[-1]):
-                yield run.words[0]
+                yield run.words[0], "sh" if is_for_a_shell else syntax

@@ -5,9 +5,11 @@ half-valid text that models write.
 """
 
 import bisect
-import os
+import posixpath
 import re
 from typing import NamedTuple
+
+from fleet_memory.core.paths import is_absolute
 
 _IN_ANY_TEXT = r"""
     (?P<continuation>\\\r?\n) | (?P<escaped>\\.) | (?P<open>\$\(|`)
@@ -26,7 +28,6 @@ _UNQUOTED = re.compile(
 )
 _LONE_WORD = re.compile(r"^[ \t]*([\w.-]+)[ \t\r]*(?:$|(?=\)))", re.M)
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
-_KEYWORDS = {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "export", "local"}
 _LONGEST_PATH = 4_096
 
 
@@ -47,7 +48,7 @@ class Command(NamedTuple):
 
 def move(folder: str, to: str) -> str:
     """Return the path `to` as seen from a folder. One that begins with `~` stays as it is."""
-    return to if to.startswith("~") else os.path.join(folder, to)
+    return to if to.startswith("~") or is_absolute(to) else posixpath.join(folder, to)
 
 
 def split_commands(text: str, folder: str = "") -> list[Command]:
@@ -57,11 +58,10 @@ def split_commands(text: str, folder: str = "") -> list[Command]:
 
 def split_script(text: str, folder: str = "") -> tuple[list[Command], str]:
     """Return what `split_commands` does, and where the script's `cd`s have led at its end."""
-    shell = _Shell(folder)
-    return _Scanner(text).scan(shell), shell.folders[-1]
+    return Scanner(text).scan(folder)
 
 
-class _Shell:
+class Shell:
     """One shell or subshell, and the command that it is in the middle of."""
 
     def __init__(self, folder: str, closer: str = "", is_text: bool = False) -> None:
@@ -73,59 +73,73 @@ class _Shell:
         self.command = Command([], folder, [], [], [])
 
 
-class _Scanner:
+class Scanner:
+    """It reads sh. Another shell's is made by changing its tokens and what is done with them."""
+
+    quoted, unquoted = _QUOTED, _UNQUOTED
+    keywords = frozenset(
+        ("if", "then", "else", "elif", "while", "until", "do", "!", "{", "export", "local")
+    )
+    known: tuple[tuple[str, str], ...] = (("HOME", "~"), ("USERPROFILE", "~"), ("PWD", "."))
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._commands: list[Command] = []
-        self._variables = {"HOME": "~", "PWD": "."}
+        self._variables = dict(self.known)
         self._awaited: list[tuple[str, Command]] = []
         """The here-documents that begin on the next line."""
         self._lone_words: dict[str, list[tuple[int, int]]] | None = None
         self._expanded: list[tuple[int, int, str]] = []
         """The spans and folders of the here-documents in which substitutions are run."""
 
-    def scan(self, shell: _Shell) -> list[Command]:
-        self._scan(0, len(self._text), shell)
+    def scan(self, folder: str) -> tuple[list[Command], str]:
+        self._scan(0, len(self._text), shell := Shell(folder))
         self._lone_words = {}  # a here-document in one of these is read as commands
-        for start, end, folder in self._expanded:
-            self._scan(start, end, _Shell(folder, is_text=True))
-        return self._commands
+        for start, end, inner_folder in self._expanded:
+            self._scan(start, end, Shell(inner_folder, is_text=True))
+        return self._commands, shell.folders[-1]
 
-    def _scan(self, at: int, end: int, first: _Shell) -> None:
+    def name_of(self, variable: str) -> str:
+        return variable.strip("${}")
+
+    def settle(self, command: Command) -> None:
+        """Respell a whole command, before it is looked at for a change of folder."""
+
+    def _scan(self, at: int, end: int, first: Shell) -> None:
         text, shells = self._text, [first]
         while at < end:
             shell = shells[-1]
-            token = (_QUOTED if shell.is_quoted else _UNQUOTED).match(text, at, end)
+            token = (self.quoted if shell.is_quoted else self.unquoted).match(text, at, end)
             assert token and token.lastgroup
             kind, value, at = token.lastgroup, token[token.lastgroup], token.end()
             if kind == "last_part":  # of a word, with the space after it: most of any script
-                self._add(shell, value)
+                self.add(shell, value)
                 self._end_word(shell)
             elif kind == "space":
                 self._end_word(shell)
             elif kind == "plain" and (value[0] != "#" or shell.word is not None or shell.is_quoted):
-                self._add(shell, value)
+                self.add(shell, value)
             elif kind == "plain":  # a comment
                 at = end if (newline := text.find("\n", at, end)) < 0 else newline
             elif value == shell.closer and kind in ("open", "close") and not shell.is_quoted:
                 self._end_command(shells.pop())
             elif kind in ("open", "subshell"):
-                if value == "(":
+                if kind == "subshell" and value == "(":
                     self._end_command(shell)
                 else:
-                    self._add(shell, "$()")
-                shells.append(_Shell(shell.folders[-1], "`" if value == "`" else ")"))
+                    self.add(shell, "$()")
+                shells.append(Shell(shell.folders[-1], "`" if value == "`" else ")"))
             elif kind in ("separator", "close"):
                 self._end_command(shell, is_piped=value in ("|", "|&"))
                 at = self._skip_here_documents(at) if value == "\n" else at
             else:
-                self._take(shell, kind, value)
+                self.take(shell, kind, value)
         for shell in reversed(shells):
             self._end_command(shell)
 
-    def _take(self, shell: _Shell, kind: str, value: str) -> None:
+    def take(self, shell: Shell, kind: str, value: str) -> None:
         if kind == "single":
-            self._add(shell, value)
+            self.add(shell, value)
         elif kind in ("redirect", "delimiter"):
             self._end_word(shell)
             if kind == "redirect":
@@ -134,20 +148,20 @@ class _Scanner:
                 self._awaited.append((value, shell.command))
         elif kind == "double":
             shell.is_quoted = shell.is_text or not shell.is_quoted
-            self._add(shell, "")
+            self.add(shell, "")
         elif kind == "escaped":
-            self._add(shell, value if shell.is_quoted and value[1] not in '"$`\\' else value[1])
+            self.add(shell, value if shell.is_quoted and value[1] not in '"$`\\' else value[1])
         elif kind == "ansi":
-            self._add(shell, value.replace("\\n", "\n").replace("\\'", "'"))
+            self.add(shell, value.replace("\\n", "\n").replace("\\'", "'"))
         elif kind == "variable":
-            self._add(shell, self._variables.get(value.strip("${}"), value))
+            self.add(shell, self._variables.get(self.name_of(value), value))
 
-    def _add(self, shell: _Shell, part: str) -> None:
+    def add(self, shell: Shell, part: str) -> None:
         if not shell.is_text:
             shell.word = shell.word or []
             shell.word.append(part)
 
-    def _end_word(self, shell: _Shell) -> None:
+    def _end_word(self, shell: Shell) -> None:
         if shell.word is None:
             return
         word, command, target = "".join(shell.word), shell.command, shell.target
@@ -163,14 +177,15 @@ class _Scanner:
             # Which of two assignments holds depends on what ran. Long values could multiply.
             is_known = name not in self._variables and len(value) <= 200
             self._variables[name] = value if is_known else f"${name}"
-        elif word not in _KEYWORDS:
+        elif word not in self.keywords:
             command.words.append(word)
 
-    def _end_command(self, shell: _Shell, is_piped: bool = False) -> None:
+    def _end_command(self, shell: Shell, is_piped: bool = False) -> None:
         self._end_word(shell)
         command, folders = shell.command, shell.folders
         if not (command.words or command.other_words):
             return  # a line may break after `|`
+        self.settle(command)
         self._commands.append(command)
         match [word for word in command.words if word not in ("--", "-P", "builtin")][:2]:
             case ["popd", *_] | ["cd", "-"] if len(folders) > 1:

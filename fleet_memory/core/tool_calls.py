@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from fleet_memory.core.call_patterns import read_patterns
-from fleet_memory.core.shell import parse_line, possible_paths
+from fleet_memory.core.paths import (
+    from_root,
+    is_absolute,
+    is_windows,
+    last_part,
+    resolve,
+    server_of,
+    slashed,
+    without_root,
+)
+from fleet_memory.core.shell import parse_line, posix_twin, possible_paths
 from fleet_memory.core.shell_syntax import move, split_commands
 
 _MOST_PATHS = 20
@@ -42,12 +51,14 @@ class ToolCall(NamedTuple):
 
     @classmethod
     def of_command(cls, line: str, folder: str, root: str) -> ToolCall:
-        parsed = parse_line(line)
+        parsed = parse_line(line, on_windows := is_windows(folder))
         paths, others, moves = dict[str, None](), dict[str, None](), dict[str, None]()
         for command in (each for each in parsed.commands if each.words[:1] != ["cd"]):
             for moved_to, word in possible_paths(command):
                 moves[moved_to] = None
-                is_a_path = len(word) < 300 and _PATH.fullmatch(word)
+                if on_windows:
+                    word = slashed(word) if is_windows(word) else word.replace("\\", "/")
+                is_a_path = len(word) < 300 and _PATH.fullmatch(word[2 * is_windows(word) :])
                 if is_a_path or " " not in word.partition("/")[0]:
                     path = _relative(move(moved_to, word), folder, root)
                     (paths if is_a_path else others)[path] = None
@@ -55,16 +66,19 @@ class ToolCall(NamedTuple):
         paths |= {_relative(each, folder, root): None for each in patched_files(line)}
         moves |= dict.fromkeys(command.folder for command in parsed.commands)
         folders = [_relative(each, folder, root) for each in moves if each][:_MOST_PATHS]
-        subject = line.replace(f"{root}/", "")
+        subject = without_root(line, root)
         return cls("Run", subject, list(paths), commands, list(others), root, folders)
 
     @property
     def only_reads(self) -> bool:
-        writes = self.verb == "Edit" or re.search(r"(?<![\d&])>(?!&| ?/dev/)", self.subject)
+        writes = self.verb == "Edit" or re.search(
+            r"(?<![\d&])>(?!&| ?(?:/dev/|\$null|nul\b))", self.subject
+        )
+        twins = (posix_twin(each, is_windows(self.root)) for each in self.commands)
         return not writes and all(
             (program in (*_READERS, "cd") and "-i" not in rest)
             or (program == "git" and not _GIT_READERS.isdisjoint(rest[:1]))
-            for program, *rest in self.commands
+            for program, *rest in twins
         )
 
     @property
@@ -78,27 +92,39 @@ class ToolCall(NamedTuple):
         )
         if writes:
             return self.paths
-        targets = (each.removeprefix("./") for each in re.findall(_REDIRECTED, self.subject))
+        redirected = re.findall(_REDIRECTED, self.subject.replace("\\", "/"))
+        targets = (each.removeprefix("./") for each in redirected)
         names = tuple(f"/{each}" for each in targets)
         return [each for each in self.paths if f"/{each}".endswith(names)]
+
+    def on_disk(self, paths: Iterable[str], home: str = "~") -> list[str]:
+        """Return some of its paths in full, but for those on a machine that the session is not on.
+
+        To look at one of those would sign the user in there, before they have allowed the call.
+        """
+        whole = (resolve(re.sub("^~(?=/|$)", lambda _: home, each), self.root) for each in paths)
+        own = ("", server_of(self.root))
+        return [each for each in whole if "\0" not in each and server_of(each) in own]
 
     def matches(self, typed: str, home: str = "~") -> bool:
         """Return whether it fits a pattern: a command's words, or a path with `*` and `?`."""
         return any(self._fits(pattern, home) for pattern in read_patterns([typed]))
 
     def _fits(self, pattern: str, home: str) -> bool:
+        on_windows = is_windows(self.root)
         wanted = next((each.words for each in split_commands(pattern)), [])
         is_a_glob = "/" in pattern.partition(" ")[0] and "*" in pattern.partition(" ")[0]
-        if wanted and not is_a_glob and any(_runs(words, wanted) for words in self.commands):
-            return True
+        for each in (wanted, posix_twin(wanted, on_windows)) if wanted and not is_a_glob else ():
+            if any(_runs(words, each, on_windows) for words in self.commands):
+                return True
         glob = pattern.removeprefix("./").replace("[", "[[]").replace("**/", "*").rstrip("/")
         # `deploy` is a program's name, but `deploy/` or `Makefile` is a path wherever it stands.
         paths = [*self.paths, *(self.arguments if re.search("[/.A-Z]", pattern) else ())]
-        if glob.startswith(("/", "~/")):
-            glob, *paths = (
-                os.path.join(self.root, re.sub("^~(?=/)", lambda _: home, each))
-                for each in (glob, *paths)
-            )
+        if is_absolute(glob) or glob.startswith("~/"):
+            whole = (re.sub("^~(?=/)", lambda _: home, each) for each in (glob, *paths))
+            glob, *paths = (resolve(each, self.root) for each in whole)
+        if on_windows:
+            glob, *paths = map(str.lower, (glob, *paths))
         shapes = (glob, f"{glob}/*", f"*/{glob}", f"*/{glob}/*")
         return any(fnmatchcase(path, shape) for path in paths for shape in shapes)
 
@@ -131,9 +157,11 @@ def _is_in_place(word: str) -> bool:
     return word.startswith(("-i", "--in-place")) or "-i" in _flags(word)
 
 
-def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
+def _runs(words: Sequence[str], wanted: Sequence[str], on_windows: bool) -> bool:
     """Return whether a command has the wanted program and all its other words, in any order."""
-    program, named = os.path.basename(words[0]).partition("@")[0], os.path.basename(wanted[0])
+    if on_windows:
+        words, wanted = list(map(_respelled, words)), list(map(_respelled, wanted))
+    program, named = last_part(words[0]).partition("@")[0], last_part(wanted[0])
     spellings = (program, program.rstrip("0123456789."))
     if not (program and any(fnmatchcase(each, named) for each in spellings)):
         return False
@@ -144,6 +172,11 @@ def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
         return any(fnmatchcase(word, each) for word in given) or bool(flags and flags <= given)
 
     return all(is_given(each) or all(map(is_given, _parts(each))) for each in wanted[1:])
+
+
+def _respelled(word: str) -> str:
+    """On Windows, case and the kind of slash matter only in a program's own short flags."""
+    return word if re.fullmatch("-[A-Za-z]{1,3}", word) else word.replace("\\", "/").lower()
 
 
 def _parts(word: str) -> list[str]:
@@ -158,6 +191,5 @@ def _flags(word: str) -> set[str]:
 
 
 def _relative(path: str, folder: str, root: str) -> str:
-    path = re.sub(r"^\$(?:HOME|\{HOME\})/", "~/", path)
-    whole = path if path.startswith("~") else os.path.normpath(os.path.join(folder, path))
-    return whole.removeprefix(f"{root}/")
+    path = re.sub(r"^(?:\$(?:HOME|\{HOME\})/|~\\)", "~/", path)
+    return from_root(path if path.startswith("~") else resolve(path, folder), root)

@@ -106,7 +106,7 @@ def validity_of(properties: str) -> Validity:
 @lru_cache(maxsize=256)
 def _read(properties: str) -> Validity:
     until, branch, folder = map(FrontMatter(properties).text, KEYS.values())
-    folder = folder.removeprefix("./").strip("/")
+    folder = folder.replace("\\", "/").removeprefix("./").strip("/")
     return Validity(until, branch, "" if folder == "." else folder)
 
 

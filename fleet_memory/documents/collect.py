@@ -76,7 +76,7 @@ def is_a_feed(fetched: web.Fetched) -> bool:
 
 def _folder(root: Path) -> Iterator[Offered]:
     for path in _list_within_limit(_documents_in(root)):
-        yield _file(root, path, str(path.relative_to(root)))
+        yield _file(root, path, path.relative_to(root).as_posix())
 
 
 def _documents_in(root: Path) -> Iterator[Path]:

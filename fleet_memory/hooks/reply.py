@@ -7,6 +7,7 @@ from fleet_memory.app.hooks.call import Reply
 from fleet_memory.app.hooks.events import FOR_THE_USER_ONLY
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.dialect_parts import KeyPath
+from fleet_memory.platform.hook_io import REPLIES_IN_ASCII
 from fleet_memory.recall.frame import without_markup
 
 
@@ -37,4 +38,4 @@ def _encoded(dialect: Dialect, name: str, said: Reply) -> bytes:
                 table = table.setdefault(key, {})
             table[path[-1]] = value
     before = f"{replies.only_notice(said.notice)}\n" if said.notice and replies.notice_line else ""
-    return f"{before}{json.dumps(reply, ensure_ascii=False)}\n".encode()
+    return f"{before}{json.dumps(reply, ensure_ascii=REPLIES_IN_ASCII)}\n".encode()

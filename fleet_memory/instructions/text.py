@@ -68,8 +68,12 @@ def _closing(cut: Sequence[Gain], place: Workplace) -> Iterator[str]:
 
 def shown(path: Path, place: Workplace) -> str:
     if path.is_relative_to(place.folder) and place.folder != place.home:
-        return str(path.relative_to(place.folder))
-    return f"~/{path.relative_to(place.home)}" if path.is_relative_to(place.home) else str(path)
+        return path.relative_to(place.folder).as_posix()
+    return (
+        f"~/{path.relative_to(place.home).as_posix()}"
+        if path.is_relative_to(place.home)
+        else str(path)
+    )
 
 
 def _pieces(gain: Gain, place: Workplace, budget: int) -> list[str]:
@@ -82,7 +86,7 @@ def _pieces(gain: Gain, place: Workplace, budget: int) -> list[str]:
     if due.globs:
         about += f"; only for {shorten(', '.join(due.globs), _LONGEST_DESCRIPTION)}"
     elif found.folder and found.folder.is_relative_to(place.root) and found.folder != place.root:
-        about += f"; only under {found.folder.relative_to(place.root)}/"
+        about += f"; only under {found.folder.relative_to(place.root).as_posix()}/"
     pieces = gain.pieces
     if due.on_request and not gain.keeps_some:
         pieces = [f"Read it when this applies: {shorten(due.on_request, _LONGEST_DESCRIPTION)}\n"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.ids import new_id
+from fleet_memory.core.paths import is_absolute, of_file_url
 from fleet_memory.mcp.definitions import FOR_A_CLIENT_WITHOUT_HOOKS, INSTRUCTIONS, SCHEMAS, TOOLS
 from fleet_memory.version import __version__
 
@@ -53,7 +54,7 @@ class Server:
             self._options["client"] = "yes"
         # A project that is named stays, whatever the client's roots are.
         named = options.get("project", "" if "client" in self._options else "/")
-        self._follows_roots = not os.path.isabs(named)
+        self._follows_roots = not is_absolute(named)
         self._can_ask_for_roots = False
         self._asks_for_roots_each_call = False
         self._send = send
@@ -233,12 +234,11 @@ class Server:
         return None
 
     def _follow(self, listed: Any) -> None:
-        from urllib.parse import unquote, urlsplit
 
         match listed:
             case {"roots": [*roots]}:
                 uris = (str(each.get("uri")) for each in roots if isinstance(each, dict))
-                folders = [unquote(urlsplit(uri).path) for uri in uris if uri.startswith("file:/")]
+                folders = [of_file_url(uri) for uri in uris if uri.startswith("file:/")]
                 # Of several, a hook tells the right one. A client without hooks has its first.
                 if len(folders) == 1 or "client" in self._options:
                     self._options["project"] = next(iter(folders), "")

@@ -17,6 +17,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from fleet_memory.platform.processes import python_running
+from fleet_memory.platform.programs import APART
 
 T = TypeVar("T")
 _MOST_WAITING = 16
@@ -53,7 +54,7 @@ class Ahead(Generic[T]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the caller
+            **APART,  # Ctrl-C is for the caller
         )
         self._end = weakref.finalize(self, _end, process, gc.get_threshold()[0])
         gc.set_threshold(_OBJECTS_A_COLLECTION)

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core import paths
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.platform.files import signature_on_disk
 
 # Compiled on first use, which a hook outside git never comes to.
 _REMOTE_SECTION = r'(?i)\s*\[\s*remote\s+"(.*)"\s*\]'
@@ -31,7 +31,8 @@ class Checkout(NamedTuple):
     def elsewhere(cls, url: str) -> "Checkout":
         nowhere = Path(os.devnull)
         remote = normalise_remote(url if ":" in url else f"https://{url}", nowhere)
-        if not re.fullmatch(r"[^/\s]+/\S+", remote) or not remote.isprintable() or remote[255:]:
+        is_an_address = re.fullmatch(r"[^/\s]+/\S+", remote) and not paths.is_absolute(remote)
+        if not is_an_address or not remote.isprintable() or remote[255:]:
             raise InvalidInput("Name the project by its git remote, such as example.com/acme/shop.")
         return cls(nowhere, nowhere, named_remote=remote)
 
@@ -71,7 +72,7 @@ class Checkout(NamedTuple):
         above = next((f for f in folders if os.path.exists(f"{f}/.git")), None)
         if above is None:
             return None
-        path = re.escape(str(self.worktree.relative_to(above)))
+        path = re.escape(self.worktree.relative_to(above).as_posix())
         entry = rf'(?m)^[ \t]*path\s*=\s*"?{path}/?"?\s*$'
         return find_checkout(above) if re.search(entry, _read(above / ".gitmodules")) else None
 
@@ -80,12 +81,13 @@ class Checkout(NamedTuple):
         """A value that survives a move of the repository, but differs for a new clone there."""
         for untouched in ("description", "hooks"):
             if self.common_dir and os.path.exists(self.common_dir / untouched):
-                return signature_on_disk(self.common_dir / untouched) or ""
+                info = os.stat(self.common_dir / untouched)
+                return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ino}"
         return ""
 
 
 def find_checkout(folder: Path) -> Checkout:
-    start = Path(os.path.realpath(folder))
+    start = Path(os.path.realpath(paths.slashed(os.fspath(folder))))
     for top in (start, *start.parents):
         if git_dir := _git_dir(top):
             common = Path(os.path.realpath(git_dir / _read(git_dir / "commondir").strip()))
@@ -98,8 +100,8 @@ def find_checkout(folder: Path) -> Checkout:
 
 def place_of_file(path: str, folder: str) -> tuple[Checkout, str]:
     """Return a file's checkout and its path in it. Outside git, `folder` is tried as the top."""
-    parent, name = os.path.split(path)
-    parent, top = os.path.realpath(parent), Path(os.path.realpath(folder or os.sep))
+    parent, name = os.path.split(paths.slashed(path))
+    parent, top = os.path.realpath(parent), Path(os.path.realpath(paths.slashed(folder) or os.sep))
     checkout = find_checkout(Path(parent))
     if not checkout.git_dir and folder and Path(parent).is_relative_to(top):
         checkout = Checkout(top, top)
@@ -108,7 +110,15 @@ def place_of_file(path: str, folder: str) -> tuple[Checkout, str]:
         is_inside = checkout.worktree in above.parents
         if is_inside and above.parent.name.endswith("worktrees") and not os.path.exists(above):
             checkout = checkout._replace(worktree=above)
-    return checkout, os.path.relpath(os.path.join(parent, name), checkout.worktree)
+    return checkout, relative(os.path.join(parent, name), checkout.worktree)
+
+
+def relative(path: str | Path, start: str | Path) -> str:
+    """Return a path from a folder, with forward slashes. On another drive, it stays whole."""
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:
+        return paths.slashed(os.fspath(path))
 
 
 def is_same_folder(one: str | Path, other: str | Path) -> bool:
@@ -131,10 +141,12 @@ def normalise_remote(url: str, base: Path) -> str:
     """Return `host/path` without scheme, port or credentials, or a local remote's real path."""
     if (parts := re.fullmatch(_URL, url)) and parts[1].lower() != "file":
         host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
-    elif not parts and (scp := re.fullmatch(_SCP_STYLE, url)):
+    elif not (parts or paths.is_windows(url)) and (scp := re.fullmatch(_SCP_STYLE, url)):
         host, path = scp[1], scp[2]
     else:
-        return os.path.realpath(base / (parts[3] if parts else url)).removesuffix("/.git")
+        if not paths.server_of(local := paths.of_file_url(url) if parts else url):
+            local = os.path.realpath(base / local)
+        return os.path.normpath(local).removesuffix(f"{os.sep}.git")
     return f"{host}/{path.strip('/').removesuffix('.git').rstrip('/')}".lower()
 
 
@@ -155,7 +167,7 @@ def _remotes(config: str) -> dict[str, str]:
             section = re.match(_REMOTE_SECTION, line)
             name = section[1] if section else None
         elif name is not None and (url := re.match(_URL_SETTING, line)):
-            remotes.setdefault(name, url[1] or url[2] or "")
+            remotes.setdefault(name, (url[1] or url[2] or "").replace("\\\\", "\\"))
     return remotes
 
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+
+from fleet_memory.platform.programs import find_program
 
 _TITLE = "fleet-memory"
 _APPLESCRIPT = f'on run argv\ndisplay notification (item 1 of argv) with title "{_TITLE}"\nend run'
@@ -13,8 +14,8 @@ _APPLESCRIPT = f'on run argv\ndisplay notification (item 1 of argv) with title "
 
 def show_notification(message: str, env: Mapping[str, str]) -> None:
     for name, *args in (("notify-send", _TITLE), ("osascript", "-e", _APPLESCRIPT)):
-        if program := shutil.which(name, path=env.get("PATH", "")):
-            command = [program, *args, message]
+        if program := find_program(name, env):
+            command = [str(program), *args, message]
             with contextlib.suppress(OSError, subprocess.SubprocessError):
                 subprocess.run(command, env=env, input=b"", capture_output=True, timeout=5)
             return
@@ -23,4 +24,4 @@ def show_notification(message: str, env: Mapping[str, str]) -> None:
 def has_a_browser() -> bool:
     """Return whether a graphical or chosen browser exists; a text one would use up the link."""
     signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
-    return sys.platform == "darwin" or any(map(os.environ.get, signs))
+    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, signs))

@@ -1,20 +1,86 @@
 """Durable, atomic file writes, and reads that cannot hang or flood."""
 
 import contextlib
-import fcntl
+import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import new_id
 
+if sys.platform == "win32":
+    from fleet_memory.platform.windows import files as _own
+else:
+    from fleet_memory.platform.posix import files as _own
+
+T = TypeVar("T")
 PRIVATE_FILE = 0o600
-PRIVATE_FOLDER = 0o700
+PRIVATE_FOLDER = _own.FOLDER_MODE
+LONGEST_PATH = _own.LONGEST_PATH
 STAGED_SUFFIX = ".fleet-tmp"
 _FLUSHED_AT_ONCE = 16
+_PATIENCE = 3.0
+"""Seconds to wait for a file that another program has open. Indexers and scanners soon let go."""
+GLANCE = 0.1
+"""The same, where the work can be left for later."""
+
+changed_at = _own.changed_at
+is_in_use = _own.is_in_use
+is_never_writable = _own.is_never_writable
+link_or_copy = _own.link_or_copy
+lock_open_file = _own.lock_open_file
+make_private = _own.make_private
+open_to_read = _own.open_to_read
+read_pieces = _own.read_pieces
+signature = _own.signature
+try_lock = _own.try_lock
+
+
+class FileInUse(OSError):
+    """On Windows, a file cannot be replaced or deleted while another program has it open."""
+
+
+def _patiently(work: Callable[[], T], path: str | Path, seconds: float) -> T:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return work()
+        except OSError as error:
+            if not is_in_use(error, path):
+                raise
+            if time.monotonic() >= deadline:
+                cause = "Another program has it open. Close that, and try again"
+                raise FileInUse(errno.ETXTBSY, cause, str(path or error.filename)) from error
+            time.sleep(0.01)
+
+
+def replace(source: str | Path, target: str | Path, seconds: float = _PATIENCE) -> None:
+    _patiently(lambda: os.replace(source, target), target, seconds)
+
+
+def unlink(path: Path, seconds: float = _PATIENCE) -> None:
+    """Delete a file, if it is there."""
+    _patiently(lambda: path.unlink(missing_ok=True), path, seconds)
+
+
+def remove_tree(folder: Path, seconds: float = _PATIENCE) -> None:
+    """Delete a folder, if it is there. On Windows git's read-only files would resist."""
+    import shutil
+
+    def again(remove: Callable[[str], object], path: str, _: object) -> None:
+        if os.path.lexists(path):
+            if remove not in (os.unlink, os.rmdir):
+                raise
+            if remove is os.unlink and not os.path.islink(path):
+                os.chmod(path, PRIVATE_FILE)
+            _patiently(lambda: remove(path), path, seconds)
+
+    shutil.rmtree(folder, onerror=again)
 
 
 def make_folder(folder: Path) -> None:
@@ -26,14 +92,11 @@ def make_folder(folder: Path) -> None:
 
 
 def sync_path(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
     try:
-        _flush(descriptor)
+        _patiently(lambda: _own.flush(path), path, _PATIENCE)
     except OSError as error:
         error.filename = str(path)
         raise
-    finally:
-        os.close(descriptor)
 
 
 def sync_paths(paths: Sequence[Path]) -> None:
@@ -46,13 +109,6 @@ def sync_paths(paths: Sequence[Path]) -> None:
 
     with ThreadPoolExecutor(_FLUSHED_AT_ONCE) as pool:
         list(pool.map(sync_path, paths))
-
-
-def _flush(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
-        with contextlib.suppress(OSError):  # network file systems do not have it
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def staged_path(path: Path) -> Path:
@@ -71,30 +127,21 @@ def _own_staged_path(target: Path) -> Iterator[Path]:
     The process that gets the folder's lock uses the fixed name; others get a random one.
     """
     make_folder(target.parent)
-    descriptor = os.open(target.parent, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            staged = staged_path(target)
-        except OSError:  # held by another, or a file system without locks
-            staged = fresh_staged_path(target)
-        yield staged
-    finally:
-        os.close(descriptor)
+    with _own.sole_writer_in(target.parent) as is_alone:
+        yield staged_path(target) if is_alone else fresh_staged_path(target)
 
 
-def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None:
-    """Write a file with the mode and owner of `like`. Flush it before renaming it into place."""
+def stage(staged: Path, data: bytes, like: Path | None = None, is_secret: bool = False) -> None:
+    """Write a file with the permissions of `like`. Flush it before renaming it into place."""
     make_folder(staged.parent)
-    staged.unlink(missing_ok=True)
+    unlink(staged)
     try:
         with open(staged, "xb", opener=lambda at, flags: os.open(at, flags, PRIVATE_FILE)) as file:
-            file.write(data)
-            file.flush()
             if like:
-                with contextlib.suppress(PermissionError):
-                    os.fchown(file.fileno(), like.st_uid, like.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
+                _own.copy_permissions(like, file)
+            elif is_secret:
+                make_private(staged)
+            file.write(data)
     except OSError as error:
         with contextlib.suppress(OSError):
             staged.unlink()
@@ -102,17 +149,20 @@ def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None
         raise
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(
+    path: Path, data: bytes, seconds: float = _PATIENCE, is_secret: bool = False
+) -> None:
     """Replace a file's bytes atomically, following a symlink and keeping the mode.
 
-    Of concurrent writers the last wins, so a read-modify-write needs a lock.
+    Of concurrent writers the last wins, so a read-modify-write needs a lock. A new file that
+    `is_secret` is private even in a folder that is not, which on Windows it would inherit from.
     """
     target = Path(os.path.realpath(path))
     with _own_staged_path(target) as staged:
-        stage(staged, data, target.stat() if target.exists() else None)
+        stage(staged, data, target if target.exists() else None, is_secret)
         try:
             sync_path(staged)
-            os.replace(staged, target)
+            replace(staged, target, seconds)
         except OSError:
             with contextlib.suppress(OSError):
                 staged.unlink()
@@ -122,7 +172,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def remove(path: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
-        path.unlink()
+        _patiently(path.unlink, path, _PATIENCE)
         sync_path(path.parent)
 
 
@@ -139,7 +189,7 @@ def replace_if_unchanged(path: Path, before: bytes | None, after: bytes | None) 
 
 def read_limited(path: Path, limit: int) -> bytes:
     """Return a file's bytes. Raise InvalidInput if it is not regular or exceeds `limit`."""
-    with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
+    with open(path, "rb", opener=open_to_read) as file:
         info = os.fstat(file.fileno())
         if not stat.S_ISREG(info.st_mode):
             raise InvalidInput("It is not a regular file.")
@@ -149,14 +199,14 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 def read_if_present(path: Path) -> bytes | None:
+    def read() -> bytes:
+        with open(path, "rb", opener=open_to_read) as file:
+            return file.read()
+
     try:
-        return path.read_bytes()
+        return _patiently(read, "", GLANCE)
     except (FileNotFoundError, NotADirectoryError):
         return None
-
-
-def signature(info: os.stat_result) -> str:
-    return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ino}"
 
 
 def signature_on_disk(path: str | Path) -> str | None:

@@ -1,17 +1,18 @@
 """Running git on one repository. The user's git config applies only to remote operations."""
 
 import os
-import tempfile
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.platform import files
+from fleet_memory.platform.programs import git_program
 from fleet_memory.platform.remote_git import TRANSFER_SECONDS, run_remote_git
 
 # A repository's own config could otherwise start a program, or fetch, on a plain read.
-_INERT = ("core.fsmonitor=false", "protocol.allow=never")
+_INERT = ("core.fsmonitor=false", "protocol.allow=never", "core.longpaths=true")
 
 
 def data_block(content: bytes) -> bytes:
@@ -32,46 +33,36 @@ class GitRepo:
         self,
         git_dir: Path,
         settings: Sequence[str] = (),
-        is_ours: bool = False,
         worktree: Path | None = None,
     ) -> None:
         self._worktree = worktree
         self._git_dir = git_dir
         self._settings = [part for each in (*_INERT, *settings) for part in ("-c", each)]
-        self._scratch = git_dir if is_ours else None
 
     def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> bytes:
         """Run git and return its output, or raise StoreUnavailable.
 
         With `may_say_no`, exit status 1 gives empty output instead, as suits `git grep`.
         """
-        try:
-            import git  # slow to import, and fails there and then without the git program
-        except ImportError:
-            raise StoreUnavailable("This needs git. Install it, or put it on PATH.") from None
-        env = {"GIT_DIR": str(self._git_dir), "GIT_CONFIG_GLOBAL": os.devnull}
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        env |= {"GIT_DIR": str(self._git_dir), "GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}
         env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_OPTIONAL_LOCKS": "0"}
         env |= {"GIT_WORK_TREE": str(self._worktree)} if self._worktree else {}
-        inherited = (name for name in os.environ if name.startswith("GIT_") and name not in env)
-        unset = [part for name in inherited for part in ("-u", name)]
-        command = ["git", *self._settings, *args]
-        with tempfile.TemporaryFile(dir=self._scratch) as given:
-            given.write(stdin)
-            given.seek(0)
-            try:
-                output: bytes = git.Git(self._worktree or self._git_dir).execute(
-                    ["/usr/bin/env", *unset, *command] if unset else command,
-                    istream=given,
-                    env=env,
-                    stdout_as_string=False,
-                    strip_newline_in_stdout=False,
-                )
-            except git.GitError as error:
-                if may_say_no and getattr(error, "status", None) == 1:
-                    return b""
-                said = " ".join(str(getattr(error, "stderr", error)).split())
-                raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}") from error
-        return output
+        folder = self._worktree or self._git_dir
+        try:
+            done = subprocess.run(
+                [git_program(env), *self._settings, *args],
+                cwd=folder if os.path.isdir(folder) else None,
+                env=env,
+                input=stdin,
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise StoreUnavailable("This needs git. Install it, or put it on PATH.") from None
+        if done.returncode and not (may_say_no and done.returncode == 1):
+            said = " ".join(done.stderr.decode(errors="replace").split())
+            raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}")
+        return b"" if done.returncode else done.stdout
 
     def create(self, object_format: str = "") -> None:
         """Create the repository, bare and private. An existing one keeps its contents."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fleet_memory.core.text import json_or_none
+from fleet_memory.platform.files import open_to_read
 
 _CHUNK = 16 * 1024 * 1024
 _BUFFER = 64 * 1024
@@ -46,9 +47,7 @@ def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | Non
 
 @contextlib.contextmanager
 def _open_at(path: Path, offset: int) -> Iterator[IO[bytes]]:
-    with open(
-        path, "rb", _BUFFER, opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)
-    ) as file:
+    with open(path, "rb", _BUFFER, opener=open_to_read) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             yield io.BytesIO()
         elif path.suffix == ".zst":

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _made: dict[Path, BaseFileLock] = {}
-os.register_at_fork(after_in_child=_made.clear)  # filelock refuses a lock made before a fork
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_made.clear)  # filelock refuses a lock made before a fork
 
 
 class LockBusy(StoreUnavailable):
@@ -41,8 +42,3 @@ def locked(path: Path, timeout: float) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def lock_open_file(descriptor: int) -> None:
-    """Take another program's lock on its file until that is closed, or raise BlockingIOError."""
-    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

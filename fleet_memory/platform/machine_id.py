@@ -7,10 +7,17 @@ from pathlib import Path
 from fleet_memory.platform import files
 
 _FILES = ("/etc/machine-id", "/var/lib/dbus/machine-id")
+_REGISTRY_KEY = r"SOFTWARE\Microsoft\Cryptography"
 
 
 def machine_id() -> bytes:
     """The host name comes last, since a laptop's changes with its network."""
+    if sys.platform == "win32":
+        import winreg
+
+        access = winreg.KEY_READ | winreg.KEY_WOW64_64KEY
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _REGISTRY_KEY, 0, access) as key:
+            return str(winreg.QueryValueEx(key, "MachineGuid")[0]).encode()
     if sys.platform == "darwin" and (found := _hardware_uuid()):
         return found
     written = (files.read_if_present(Path(each)) for each in _FILES)

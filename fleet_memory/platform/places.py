@@ -46,8 +46,8 @@ class Places:
 
     def _resolved(self, path: str) -> Place:
         folder = real = os.path.realpath(path)
-        while not os.path.isdir(folder):
-            folder = os.path.dirname(folder)
+        while not os.path.isdir(folder) and folder != (above := os.path.dirname(folder)):
+            folder = above
         return Place(real, folder, self._working_copies(folder))
 
 
@@ -65,8 +65,9 @@ def _expand_globs(path: str) -> list[str]:
         options = braces[1].split(",")[:20]
         found += (path[: braces.start()] + each + path[braces.end() :] for each in options)
     for pattern in list(filter(glob.has_magic, found)):
-        level = ["/"]
-        for part in filter(None, pattern.split("/")):
+        anchor, *parts = Path(pattern).parts
+        level = [anchor]
+        for part in parts:
             matches = (each for at in level for each in _matches(at, part))
             level = list(itertools.islice(matches, _MOST_MATCHES))
         found += level
@@ -75,5 +76,5 @@ def _expand_globs(path: str) -> list[str]:
 
 def _matches(folder: str, name: str) -> Iterable[str]:
     if glob.has_magic(name):
-        return glob.iglob(glob.escape(f"{folder}/") + name)
+        return glob.iglob(os.path.join(glob.escape(folder), name))
     return filter(os.path.lexists, [os.path.join(folder, name)])

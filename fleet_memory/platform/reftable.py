@@ -18,7 +18,7 @@ def head_target(git_dir: Path) -> str:
     folder = git_dir / "reftable"
     for _ in range(_TRIES):
         try:
-            for table in reversed((folder / "tables.list").read_text().split()):
+            for table in reversed((folder / "tables.list").read_text("utf-8").split()):
                 if (target := _head_in(folder / table)) is not None:
                     return os.fsdecode(target)
             break

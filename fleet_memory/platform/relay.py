@@ -6,17 +6,20 @@ agree, and leaves a file for each of the others, which prints and deletes it.
 
 import contextlib
 import os
+import sys
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-_TIMEOUT = 5.0
+from fleet_memory.platform import files
+
+# On Windows each hook may have a PowerShell around it, which is slow to start and to end.
+_TIMEOUT, _POLL, _SLOW_SHELL = (12.0, 0.02, 0.1) if sys.platform == "win32" else (5.0, 0.001, 0)
 _ORDER_TIMEOUT = 1.0
-_POLL = 0.001
-_HEAD_START = 0.02
+_HEAD_START = 0.02 + _SLOW_SHELL
 """Seconds for the previous hook to exit: the agent joins the parts in order of process exit."""
-_WORKERS_HEAD_START = 0.003
+_WORKERS_HEAD_START = 0.003 + _SLOW_SHELL
 """Shorter, since the worker has seen the previous hook exit, and only its shell is left."""
 _ABANDONED = 60
 
@@ -35,9 +38,9 @@ class Relay:
 
     def leave(self, replies: Sequence[bytes], parts: int) -> None:
         """Write the replies for the second hook onwards, and an empty one for each spare hook."""
-        self._folder.mkdir(0o700, exist_ok=True)
+        self._folder.mkdir(files.PRIVATE_FOLDER, exist_ok=True)
         for entry in os.scandir(self._folder):
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(OSError):
                 if entry.stat().st_mtime < time.time() - _ABANDONED:
                     os.unlink(entry)
         failure = None
@@ -49,7 +52,7 @@ class Relay:
             except OSError as error:  # an empty file at least spares its hook the wait
                 os.truncate(staged, 0)
                 failure = error
-            staged.replace(self._file(part))
+            files.replace(staged, self._file(part))
         if failure:
             raise failure
 
@@ -69,7 +72,7 @@ class Relay:
         try:
             write(reply)
         finally:
-            file.unlink(missing_ok=True)
+            files.unlink(file)
 
     def _file(self, part: int) -> Path:
         return self._folder / f"{self._stem}-{part}"

@@ -1,7 +1,4 @@
-"""Running git against a remote: with the user's config, no prompts, and a timeout.
-
-GitPython can neither unset a variable nor kill the ssh that a stuck git has started.
-"""
+"""Running git against a remote: with the user's config, no prompts, and a timeout."""
 
 import contextlib
 import subprocess
@@ -12,7 +9,7 @@ from pathlib import Path
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
-from fleet_memory.platform.processes import kill_group
+from fleet_memory.platform.programs import APART, git_program, kill_group
 
 TRANSFER_SECONDS = 300
 _CHECK_EVERY = 0.2
@@ -44,19 +41,20 @@ def run_remote_git(
     """
     env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
     with subprocess.Popen(
-        ["git", *args],
+        [git_program(env), *args],
         env=env | {"GIT_TERMINAL_PROMPT": "0"},
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        start_new_session=True,
+        **APART,
     ) as git:
         try:
             output, said = _wait(git, check, seconds)
         finally:
             if git.returncode is None:
                 kill_group(git.pid)
+                git.kill()
     check()
     if git.returncode:
         words = (said + output)[:4_000].decode(errors="replace").split()

@@ -6,9 +6,10 @@ import subprocess
 from collections.abc import Sequence
 
 from fleet_memory.platform.checkout import Checkout
+from fleet_memory.platform.programs import git_program
 
 _SECONDS = 1.0
-_GIT = ("git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=")
+_OPTIONS = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=")
 
 
 def uncommitted(checkout: Checkout, among: Sequence[str] = ()) -> list[str] | None:
@@ -39,7 +40,7 @@ def _printed(checkout: Checkout, *args: str) -> str | None:
     others = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
     env = {name: value for name, value in os.environ.items() if name not in others}
     with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
-        command, folder = [*_GIT, *args], checkout.worktree
+        command, folder = [git_program(env), *_OPTIONS, *args], checkout.worktree
         done = subprocess.run(
             command, cwd=folder, env=env, input=b"", capture_output=True, timeout=_SECONDS
         )

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.references import NO_PROSE, references_in
-from fleet_memory.platform.checkout import Checkout
+from fleet_memory.platform.checkout import Checkout, relative
+from fleet_memory.platform.programs import git_program
 
 _MOST_LOOKED_FOR = 200
 _SECONDS = 0.3
@@ -48,25 +49,23 @@ def git_state(checkout: Checkout) -> list[str]:
 
 
 def _git(checkout: Checkout, args: list[str], seconds: float) -> subprocess.CompletedProcess[bytes]:
-    command, folder = ["git", "-c", "core.fsmonitor=", *args], checkout.worktree
+    command, folder = [git_program(os.environ), "-c", "core.fsmonitor=", *args], checkout.worktree
     return subprocess.run(command, cwd=folder, input=b"", capture_output=True, timeout=seconds)
 
 
 def ignored_among(root: Path, paths: Sequence[Path], env: Mapping[str, str]) -> set[Path] | None:
     """Return those of a working copy's files that git ignores; None if it does not say."""
     # git refuses a path that leads through a link, so the link is asked about.
-    asked = {
-        each: next((p for p in reversed(each.parents) if p.is_symlink()), each) for each in paths
-    }
-    command = ["git", "-c", "core.fsmonitor=", "check-ignore", "-z", "--stdin"]
+    links = (next((p for p in reversed(each.parents) if p.is_symlink()), each) for each in paths)
+    asked = {path: f"./{relative(link, root)}" for path, link in zip(paths, links, strict=True)}
     given = b"".join(os.fsencode(each) + b"\0" for each in asked.values())
     env = {name: value for name, value in env.items() if name not in _OTHER_REPOSITORY}
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        command = [git_program(env), "-c", "core.fsmonitor=", "check-ignore", "-z", "--stdin"]
         done = subprocess.run(
             command, cwd=root, env=env, input=given, capture_output=True, timeout=2
         )
         if done.returncode in (0, 1):
-            return {
-                path for path, as_ in asked.items() if os.fsencode(as_) in done.stdout.split(b"\0")
-            }
+            said = done.stdout.split(b"\0")
+            return {path for path, as_ in asked.items() if os.fsencode(as_) in said}
     return None

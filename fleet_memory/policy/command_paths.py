@@ -24,9 +24,13 @@ _RECURSIVE = re.compile(
 )
 _RUNS_ON_EACH = {"-exec", "-execdir", "-ok", "-x", "-X", "--exec", "--exec-batch"}
 _TAKE_NAMES = {"xargs", "parallel", "read"}
+_TAKE_FILES = {"select-string", "sls", "get-content", "gc", "foreach-object", "%"}
+"""What PowerShell pipes into these is files, and not their names."""
 _TAKE_PROSE = {"echo", "printf", "cat", "tee", "sed", "git", "gh", "fleet-memory", "apply_patch"}
 """A path inside their texts is only written down. Any other program may open it."""
-_INNER_PATH = re.compile(r"""(?<=['"])[^'"\n*]{1,300}+(?=['"*])|[\w.~/@+-]++""")
+_INNER_PATH = re.compile(
+    r"""(?<=['"])[^'"\n*]{1,300}+(?=['"*])|(?:\b[A-Za-z]:(?=/))?[\w.~/@+-]++"""
+)
 _MOST_INNER_PATHS = 500
 
 
@@ -45,7 +49,9 @@ def command_paths(line: CommandLine) -> CommandPaths:
     patterns: dict[int, list[str]] = {}
     # What `find` lists is read only if it is handed on, which a substitution or a pipe may do.
     is_substituted = any("$()" in (*each.words, *each.other_words) for each in line.commands)
-    takers = (run.command for run in line.runs if run.program in _TAKE_NAMES)
+    takers = (
+        run.command for run in line.runs if run.program.lower() in (*_TAKE_NAMES, *_TAKE_FILES)
+    )
     feeders = {id(each) for taker in takers for each in _upstream(taker)}
     loops = (each for each in line.commands if each.words[:1] == ["for"])
     looped = [word for loop in loops for word in loop.words[3:]]
@@ -126,5 +132,7 @@ def _upstream(command: Command) -> Iterator[Command]:
 def _inner_paths(command: Command) -> Iterator[str]:
     piped = command.upstream
     for text in (*command.words[1:], *command.inputs, *(piped.inputs if piped else ())):
+        if "\\" in text and re.search(r"\b[A-Za-z]:\\|\.\.\\", text):
+            text = re.sub(r"\\+", "/", text)
         for found in _INNER_PATH.findall(text) if "/" in text else ():
             yield from (each for each in {found, *found.split()} if "/" in each)

@@ -3,23 +3,25 @@
 Commands are parsed as agents usually write them. A deliberately hidden fetch can be missed.
 """
 
+import functools
 import itertools
-import os
 import re
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.adapters.transcripts import Reading
+from fleet_memory.core.paths import is_windows
 from fleet_memory.core.shell import CommandLine, Run
+from fleet_memory.core.shell_syntax import Command, move
 
 _WEB_CLIENTS = {"curl", "wget", "http", "https", "httpie", "xh", "curlie", "aria2c", "lynx", "w3m"}
 _WEB_CLIENTS |= {"links", "elinks", "yt-dlp", "nc", "ncat", "socat", "telnet", "ftp", "websocat"}
-_OPEN_ADDRESSES = {"pandoc", "markitdown", "trafilatura", "pdftotext"}
+_OPEN_ADDRESSES = {"pandoc", "markitdown", "trafilatura", "pdftotext", "certutil", "bitsadmin"}
 _ABOUT_ITSELF = {"--version", "-V", "--help", "-h"}
 _REMOTE_SHELLS = {"ssh", "scp", "sftp", "rsync"}
 _FORGES = {"gh": "github.com", "glab": "gitlab.com"}
 _GIT_FETCHES = {"fetch", "pull", "clone", "ls-remote"}
 _REGISTRY_PAGES = {"view", "info", "show", "search"}
-_INTERPRETER = re.compile(r"(python|node|tsx|ts-node|deno|bun|ruby|perl|php|pwsh)[\d.]*")
+_INTERPRETER = re.compile(r"(python|py|node|tsx|ts-node|deno|bun|ruby|perl|php|pwsh)[\d.]*")
 _NETWORK_CODE = re.compile(
     r"\burl(?:open|retrieve)\b|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|"
     r"\w{0,9}(?:Client|Session))\s?\(|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
@@ -36,10 +38,19 @@ _HOST = re.compile(r"(?:[^/@\s]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)")
 
 
 def fetches(line: CommandLine) -> Iterator[Reading]:
+    if any(map(_makes_a_web_client, line.commands)):  # its address stands in a command of its own
+        urls = (url for each in line.commands for url in _URL.findall(" ".join(each.words)))
+        yield from (Reading("host", url) for url in list(urls) or [""])
     for run in line.runs:
         # Behind a prefix, `tests/http` is a folder rather than a program.
         if not run.prefix or re.fullmatch(r"[^/]+|.*/s?bin/[^/]+", run.words[0]):
             yield from _fetches_of(run)
+
+
+def _makes_a_web_client(command: Command) -> bool:
+    """Return whether it is PowerShell's way to the classes of .NET that fetch."""
+    is_about_a_class = "".join(command.words[:1]).lower().startswith(("new-object", "["))
+    return is_about_a_class and bool(re.search(r"(?i)\bNet\.(?:Web|Http)", " ".join(command.words)))
 
 
 def _fetches_of(run: Run) -> Iterator[Reading]:
@@ -87,7 +98,7 @@ def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
     if program in ("ssh", "sftp"):
         yield from (Reading("host", word) for word in plain[:1])
     else:  # the last one is where the files go
-        sources = (word.partition(":") for word in plain[:-1])
+        sources = (word.partition(":") for word in plain[:-1] if not is_windows(word))
         yield from (Reading("host", host) for host, colon, _ in sources if colon)
 
 
@@ -98,7 +109,7 @@ def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
     elif plain and plain[0] in _GIT_FETCHES:
         moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
         name = "" if {"--all", "--multiple"} & set(arguments) else next(iter(plain[1:]), "origin")
-        yield Reading("remote", name, os.path.join(folder, *moves))
+        yield Reading("remote", name, functools.reduce(move, moves, folder))
 
 
 def _operands(arguments: Sequence[str], takes_a_value: str) -> list[str]:

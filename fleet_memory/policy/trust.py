@@ -9,6 +9,7 @@ from typing import Any
 
 from fleet_memory.adapters.transcripts import Reading
 from fleet_memory.adapters.wiring import SERVER_NAME
+from fleet_memory.core.paths import is_absolute, slashed
 from fleet_memory.core.remote_urls import host_of
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.settings import Settings
@@ -56,7 +57,7 @@ def storable_form(
         name = host_of(name)
     elif reading.kind == "remote" and re.search("[/:]", name := _resolve_remote(reading, checkout)):
         address = _address(name, checkout)
-        name = address if address.startswith("/") else f"https://{address}"
+        name = slashed(address) if is_absolute(address) else f"https://{address}"
     return reading.kind, mask_secrets(name) if _PLAIN_NAME.fullmatch(name) else ""
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef, repository_id, team_id
 from fleet_memory.core.names import name_key
+from fleet_memory.core.paths import is_absolute
 from fleet_memory.core.records import Session, State
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten, storable
@@ -254,7 +255,7 @@ class View:
         """Return the ids by which teams know the checkout's repository and these projects."""
         own = self.principal.checkout.remote if self.principal.checkout else ""
         remotes = (each for id_ in project_ids for each in self.store.projects.remotes(id_))
-        portable = (each for each in (storable(own), *remotes) if each and each[0] != "/")
+        portable = (each for each in (storable(own), *remotes) if each and not is_absolute(each))
         return list(dict.fromkeys(map(repository_id, portable)))
 
 

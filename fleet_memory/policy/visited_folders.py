@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
+from fleet_memory.core.paths import is_absolute, resolve, server_of, slashed
 from fleet_memory.core.shell_syntax import move
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
@@ -84,9 +85,9 @@ class NamedPaths:
         for folder in starts:
             whole = functools.partial(self._in_command, folder, ran.command)
             yield from (folder, *map(whole, set(paths.named)))
-            yield from filter(os.path.exists, map(whole, paths.inner))
+            yield from filter(_may_exist, map(whole, paths.inner))
             for operands, default in paths.searched:
-                named = [p for p in map(whole, operands) if os.path.exists(p) or glob.has_magic(p)]
+                named = [p for p in map(whole, operands) if _may_exist(p) or glob.has_magic(p)]
                 yield from (each + _ALL_BELOW for each in named or [whole(default)])
         if parsed.ends_in:
             ended_in = self._in_command(self.shell_folder or start, ran.command, parsed.ends_in)
@@ -98,20 +99,24 @@ class NamedPaths:
         if not is_substituted or before[-1:] not in ("", "/"):
             return self._absolute(path, folder)
         base = self._absolute(before, folder)
-        if "--show-toplevel" in line and os.path.isdir(base):
+        if "--show-toplevel" in line and not server_of(base) and os.path.isdir(base):
             base = str(find_checkout(Path(base)).worktree)
         return self._absolute(after, base)
 
     def _absolute(self, path: str, base: str = "") -> str:
         if path.startswith(("~", "$")):
-            path = re.sub(r"\A(?:~|\$HOME|\$\{HOME\})(?=/|\Z)", lambda _: self._home, path)
-        return os.path.normpath(os.path.join(base or self.folder, path))
+            path = re.sub(r"\A(?:~|\$HOME|\$\{HOME\})(?=[/\\]|\Z)", lambda _: self._home, path)
+        return resolve(path, base or self.folder)
+
+
+def _may_exist(path: str) -> bool:
+    return bool(server_of(path)) or os.path.exists(path)
 
 
 def _is_a_path(text: str) -> bool:
     is_plain = text.isascii() and "\0" not in text
     is_allowed = is_plain or not re.search(_NO_PATH, text)
-    return is_allowed and len(text) < _LONGEST_PATH and text.startswith("/")
+    return is_allowed and len(text) < _LONGEST_PATH and is_absolute(text)
 
 
 class VisitedFolders:
@@ -141,7 +146,7 @@ class VisitedFolders:
     def _is_kept_for_an_excluded(self, folder: str) -> bool:
         """Return whether it holds an agent's own notes or transcripts of an excluded project."""
         names = self._excluded_names
-        return bool(names) and not names.isdisjoint(map(_as_a_name, folder.split("/")))
+        return bool(names) and not names.isdisjoint(map(_as_a_name, slashed(folder).split("/")))
 
     @functools.cached_property
     def _excluded_names(self) -> set[str]:
@@ -150,8 +155,14 @@ class VisitedFolders:
         # The name for a folder at the top, such as `/app`, would fit any folder that is called so.
         return {_as_a_name(str(each)) for each in copies if each.parts[2:]} - {""}
 
+    @functools.cached_property
+    def _servers(self) -> set[str]:
+        return {server_of(str(each)) for each in self._projects.folders()}
+
     def _folders_of(self, path: str) -> Iterator[str]:
         searched, is_deep, _ = path.partition(_ALL_BELOW)
+        if (server := server_of(path)) and server not in self._servers:
+            return  # to look there would sign the user in, wherever a command has named
         for real, folder, working_copies in self._places.of(searched or "/"):
             yield from working_copies
             if self._is_kept_for_an_excluded(folder):
@@ -165,4 +176,5 @@ class VisitedFolders:
 
 def _as_a_name(path: str) -> str:
     """Return a path as agents write it in the name of the folder that they keep for it."""
-    return re.sub(r"[^A-Za-z0-9]", "-", path).lstrip("-")[:_LONGEST_NAME]
+    name = re.sub(r"[^A-Za-z0-9]", "-", path).lstrip("-")[:_LONGEST_NAME]
+    return name.lower() if name[1:3] == "--" else name  # after a drive, some agents lose the case

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleet_memory.platform import files
+from fleet_memory.platform.files import read_pieces
 from fleet_memory.recall.onnx_runner import Floats, OnnxRunner
 
 _WORDS = "embeddings.word_embeddings.weight"
@@ -43,7 +43,7 @@ class Tensors:
         return self._floats(name, starts, size).reshape(len(numbers), -1)
 
     def _floats(self, name: str, starts: Sequence[int], size: int) -> Floats:
-        data = b"".join(os.pread(self._file.fileno(), size, self._start + at) for at in starts)
+        data = read_pieces(self._file, size, (self._start + at for at in starts))
         if self._header[name]["dtype"] == "BF16":  # the upper half of a 32-bit float
             return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
         return np.frombuffer(data, "<f4")

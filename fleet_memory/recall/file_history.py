@@ -9,6 +9,7 @@ from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import Checkout, find_checkout, place_of_file
+from fleet_memory.platform.home import is_from_home
 from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.view import View
 from fleet_memory.store.conversations import ConversationQuery, Conversations, record_position
@@ -62,10 +63,10 @@ def _located(view: View, file: str) -> tuple[Checkout | None, str]:
     if "\0" in file or storable(file) != file:
         raise InvalidInput("That is not a file's path.")
     own, user_home = view.principal.checkout, view.store.home.user_home
-    if file.startswith("~/") and user_home:
+    if is_from_home(file) and user_home:
         file = os.path.join(user_home, file[2:])
     if not os.path.isabs(file) and (not own or own.named_remote):
-        return own, os.path.normpath(file)
+        return own, os.path.normpath(file).replace(os.sep, "/")
     top = str(own.worktree) if own else ""
     near, from_top = (os.path.join(base, file) for base in (view.principal.cwd or top, top))
     is_from_the_top = os.path.lexists(from_top) and not os.path.lexists(near)

@@ -8,6 +8,7 @@ from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import ActivityKind, Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.platform.home import named_user_home
 from fleet_memory.recall.hybrid import ScoredRecord, Searcher, Timeouts, apply_boosts
 from fleet_memory.recall.pack_text import Pack, PackLimits, fit_into_pack
 from fleet_memory.recall.passages import Passage
@@ -107,7 +108,7 @@ def _certain_for(
     searcher: Searcher, found: Candidates, call: ToolCall, scope_refs: Sequence[ScopeRef]
 ) -> dict[int, Judgement]:
     """Return the memories whose triggers fit a call, and one that alone names its very file."""
-    store, home = searcher.store, searcher.env.get("HOME", "~")
+    store, home = searcher.store, named_user_home(searcher.env) or "~"
     triggers = store.index.triggers(scope_refs)
     fired = {n: each for n, each in triggers if call.matches(each, home)}
     reasons = {n: (Reason.TRIGGER, f"its trigger {each}") for n, each in fired.items()}

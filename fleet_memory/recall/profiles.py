@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core.memory import DEFAULT_MODEL
+from fleet_memory.core.paths import is_absolute
 from fleet_memory.platform.home import expand
 from fleet_memory.recall.semantic_client import Similarity
 
@@ -96,7 +97,7 @@ UNKNOWN = ModelProfile()
 
 
 def is_folder(model: str) -> bool:
-    return model.startswith(("/", "~"))
+    return is_absolute(model) or model.startswith("~")
 
 
 def hub_cache(env: Mapping[str, str]) -> Path:

@@ -66,7 +66,7 @@ class SemanticCall:
 
     def __init__(self, home: Home, question: SemanticQuery, timeout: float) -> None:
         self._deadline = time.monotonic() + timeout
-        self._socket = connect(home, timeout)
+        self._socket = connect(home.socket, timeout)
         try:
             self._send(question)
         except OSError:

@@ -72,9 +72,9 @@ def back_up(home: Home, database: Path) -> str:
         earlier = backups_of(home, database)
         number = int(earlier[0].stem[-8:]) + 1 if earlier else 1
         files.sync_path(staged)
-        os.replace(staged, home.backups / f"{database.stem}-{number:08}.db")
+        files.replace(staged, home.backups / f"{database.stem}-{number:08}.db")
         for old in earlier[_KEPT - 1 :]:
-            old.unlink()
+            files.unlink(old)
     except sqlite3.Error as error:
         if not is_damage(error):
             raise
@@ -102,9 +102,9 @@ def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
             new.execute("PRAGMA journal_mode = WAL")
     for suffix in (*_SIDE_FILES, ""):
         with contextlib.suppress(FileNotFoundError):
-            os.replace(f"{database}{suffix}", f"{aside}{suffix}")
+            files.replace(f"{database}{suffix}", f"{aside}{suffix}")
     if staged:
-        os.replace(staged, database)
+        files.replace(staged, database)
     _loss_marker_path(database, home).unlink(missing_ok=True)
     files.sync_path(home.root)
     return aside
@@ -113,7 +113,7 @@ def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
 def erase_backups(home: Home, database: Path) -> None:
     """Delete every copy of a database, since they hold what a purge has just erased."""
     for file in home.backups.glob(f"*{database.stem}*"):
-        file.unlink(missing_ok=True)
+        files.unlink(file)
 
 
 def _connect(path: Path) -> contextlib.closing[sqlite3.Connection]:

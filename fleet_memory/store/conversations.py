@@ -298,7 +298,10 @@ def _sql_condition(query: ConversationQuery, time_column: str) -> tuple[str, lis
     for test, value in (
         ("agent = ?", query.agent),
         ("instr(id, ?) = 1", query.id_prefix),
-        ("instr(folder || '/', ?) > 0", query.folder and f"/{query.folder.strip('/')}/"),
+        (
+            r"instr('/' || replace(folder, '\', '/') || '/', ?) > 0",
+            query.folder and _inner(query.folder),
+        ),
     ):
         tests |= {test: [storable(value)]} if value else {}
     return " AND ".join(tests), [value for values in tests.values() for value in values]
@@ -367,3 +370,7 @@ class ConversationSearch:
         )
         rows = self._db.execute(query, (json.dumps(list(numbers)), *self._values))
         return {number: (id_, ConversationEntry(*entry)) for number, id_, *entry in rows}
+
+
+def _inner(folder: str) -> str:
+    return "/{}/".format(folder.replace("\\", "/").strip("/"))

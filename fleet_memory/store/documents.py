@@ -1,6 +1,7 @@
 """Document sources and their documents in the archive. Identical texts are stored once."""
 
 import json
+import os
 from collections.abc import Sequence
 
 from fleet_memory.core import clock, words
@@ -85,7 +86,7 @@ class Documents(Repository):
         self, sources: list[str], since: float, until: float, folder: str
     ) -> dict[int, Document]:
         """Return one document for each text of these sources, within a time span and a folder."""
-        inside = f"/{storable(folder).strip('/')}/".replace("//", "/")
+        inside = f"/{storable(folder).replace(os.sep, '/').strip('/')}/".replace("//", "/")
         query = "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
         query += "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0"
         rows = self._db.execute(query, (json.dumps(sources), since, until, inside))

@@ -8,6 +8,7 @@ from pathlib import Path
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import is_id
 from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
+from fleet_memory.core.names import no_device
 from fleet_memory.store.projects import Project, Projects
 
 # A `memories/` folder of format 1 has this in each project, and no safeguards.
@@ -23,7 +24,8 @@ class Folders:
         if scope_ref.scope is Scope.USER:
             return "user"
         if scope_ref.scope in (Scope.THREAD, Scope.TEAM):
-            return f"{scope_ref.scope}s/{scope_ref.owner}"
+            is_reserved = no_device(scope_ref.owner) != scope_ref.owner
+            return f"{scope_ref.scope}s/{scope_ref.owner}{'~' * is_reserved}"
         if (project := self._projects.get(scope_ref.owner)) is None:
             raise InvalidInput(f"No project has the id {scope_ref.owner}.")
         return f"projects/{project.folder}"
@@ -33,7 +35,7 @@ class Folders:
             case ["user", _, *_]:
                 return USER_SCOPE
             case ["threads", thread, _, *_]:
-                return ScopeRef(Scope.THREAD, thread)
+                return ScopeRef(Scope.THREAD, thread.removesuffix("~"))
             case ["teams", team, _, *_] if all(map(is_id, team.split("-", 1))):
                 return ScopeRef(Scope.TEAM, team)
             case ["projects", folder, _, *_] if is_id(project_id := folder.rpartition("-")[2]):

@@ -1,14 +1,16 @@
 """Finding the problems in the store that need the user's attention."""
 
-import shlex
 from collections.abc import Iterator
 
 from fleet_memory.core.errors import Attention
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted
+from fleet_memory.platform import terminal
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS
+
+_UNWRITTEN = "Close any program that has it open, and check the disk and its folder."
 
 
 def store_attention(store: Store) -> list[Attention]:
@@ -18,7 +20,7 @@ def store_attention(store: Store) -> list[Attention]:
         for path, reason in store.db.execute("SELECT path, reason FROM withheld_files")
     ]
     found += [
-        Attention("unwritten", f"{root / path} cannot be updated. Check the disk and its folder.")
+        Attention("unwritten", f"{root / path} cannot be updated. {_UNWRITTEN}")
         for path in store.db.column("SELECT path FROM pending_files")
     ]
     if missing := sum(store.records.counts(State.MISSING).values()):
@@ -53,7 +55,10 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
         record = store.records.get(id_)
         if not (guard.patterns and record and guards.is_in_force(record)):
             continue
-        memory, agree = record.memory, shlex.join(["fleet-memory", "guard", id_, *guard.patterns])
+        memory, agree = (
+            record.memory,
+            terminal.join(["fleet-memory", "guard", id_, *guard.patterns]),
+        )
         if record.state is State.TRASHED:
             yield Attention(
                 "guard_lifted",

@@ -16,7 +16,7 @@ from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import values_of, with_lists, with_parents
 from fleet_memory.core.quotation import words_of
 from fleet_memory.core.records import FORGOTTEN, Filters, Record
-from fleet_memory.platform.files import inode_of
+from fleet_memory.platform.files import inode_of, is_in_use
 from fleet_memory.store import database, meta
 from fleet_memory.store.tables import Tables
 
@@ -196,7 +196,12 @@ class Index:
     def discard(self) -> None:
         """Close and delete the index. It is rebuilt at its next use."""
         self.close()
-        self._delete()
+        try:
+            self._delete()
+        except OSError as error:
+            if not is_in_use(error):
+                raise
+            self._path = None  # another session has it open, so one in memory serves for now
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection and self._inode == self._inode_on_disk():

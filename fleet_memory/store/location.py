@@ -65,17 +65,17 @@ def _identity(root: Path) -> str:
 
 def _moved_with_user_home(before: dict[str, Any], root: str, user_home: str) -> bool:
     """Return whether our home is at the same relative path under a different user home."""
-    inside = before["root"].removeprefix(before["homes"][0] + "/")
-    return user_home != before["homes"][0] and root == f"{user_home}/{inside}"
+    inside = before["root"].removeprefix(before["homes"][0] + os.sep)
+    return user_home != before["homes"][0] and root == f"{user_home}{os.sep}{inside}"
 
 
 def _moving(prefixes: dict[str, str]) -> Moving:
     def moved(text: str) -> str:
         """Replace the old prefix in `text`, which is a path or `name:path`."""
-        name, slash, rest = text.partition("/")
-        for old, new in prefixes.items() if name[-1:] in ("", ":") else ():
-            if f"{slash}{rest}/".startswith(f"{old}/"):
-                return name + new + f"/{rest}".removeprefix(old)
+        for old, new in prefixes.items():
+            name, found, rest = text.partition(old)
+            if found and name[-1:] in ("", ":") and "/" not in name and rest[:1] in f"/{os.sep}":
+                return name + new + rest
         return text
 
     return moved

@@ -14,6 +14,8 @@ from fleet_memory.core.note_text import content_of
 from fleet_memory.core.text import decode
 from fleet_memory.platform import files
 
+IN_USE = "in use"
+"""In place of the hash of a file that another program lets nobody read for now."""
 _OUR_KEYS = ("id", "name", "description", "type", *OWN_FIELDS, "created", "origin")
 
 
@@ -62,10 +64,10 @@ def read(path: Path) -> bytes:
 
 
 def hash_on_disk(path: Path) -> str:
-    """Return a file's hash, "" if it is missing, or "unreadable" if it cannot be read."""
+    """Return a file's hash, "" if it is missing, or `IN_USE` or "unreadable"."""
     try:
         return digest(read(path))
     except (FileNotFoundError, NotADirectoryError):
         return ""
-    except (OSError, InvalidInput):
-        return "unreadable"
+    except (OSError, InvalidInput) as error:
+        return IN_USE if files.is_in_use(error) else "unreadable"

@@ -85,16 +85,20 @@ class PendingFiles:
         self._stamps.setdefault(folder, stamp_of_folder(self._root, folder))
         self._unstage(path)
         query = "INSERT INTO pending_files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET data = ?3"
-        self._db.execute(query, (path, memory_files.hash_on_disk(self._root / path), data))
+        if (replaces := memory_files.hash_on_disk(self._root / path)) == memory_files.IN_USE:
+            replaces = self._db.one("SELECT file_hash FROM memories WHERE path = ?", (path,)) or ""
+        self._db.execute(query, (path, replaces, data))
 
     def _carry_out(self, path: str, replaces: str, data: bytes | None) -> None:
         target = self._root / path
-        if memory_files.hash_on_disk(target) not in (replaces, ""):
+        if (on_disk := memory_files.hash_on_disk(target)) == memory_files.IN_USE:
+            raise files.FileInUse
+        if on_disk not in (replaces, ""):
             return  # already done, or edited by hand since: reconciling adopts that text
         if data is None:
-            target.unlink(missing_ok=True)
+            files.unlink(target, files.GLANCE)
         elif path in self._staged and not target.is_symlink():
-            os.replace(self._staged[path], target)
+            files.replace(self._staged[path], target, files.GLANCE)
             del self._staged[path]
         else:
-            files.write_atomically(target, data)
+            files.write_atomically(target, data, files.GLANCE)

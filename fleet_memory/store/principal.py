@@ -10,7 +10,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
 from fleet_memory.core.permissions import Permissions
 from fleet_memory.core.settings import Settings
-from fleet_memory.platform.checkout import Checkout
+from fleet_memory.platform.checkout import Checkout, relative
 
 _WORDS_SHOWN = 20
 
@@ -93,7 +93,7 @@ class Principal(NamedTuple):
         """Its folder, from the repository's root."""
         if not (self.checkout and self.cwd):
             return "."
-        return os.path.relpath(os.path.realpath(self.cwd), self.checkout.worktree)
+        return relative(os.path.realpath(self.cwd), self.checkout.worktree)
 
     @property
     def author(self) -> Author:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
+from fleet_memory.core.paths import is_absolute
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import Checkout, find_checkout, is_bare_remote, is_same_folder
 from fleet_memory.store.database import Repository, marks
@@ -15,6 +16,8 @@ _FOLDER = "folder:"
 _REMOTE = "remote:"
 _SHARED = "shared:"
 INSIDE_AN_EXCLUDED = 2
+_FOLDER_NAME = 48
+"""Short, to leave room for a memory's name where a whole path is limited."""
 # The aliases worth a look at the disk. SQLite folds only ASCII, so any other letter may match.
 _MAY_BE_THE_SAME = """
     SELECT DISTINCT alias FROM project_aliases WHERE alias > 'folder:' AND alias < 'folder;' AND (
@@ -201,7 +204,7 @@ class Projects(Repository):
 
     def create(self, name: str, project_id: str = "") -> str:
         project_id = project_id or new_id()
-        self.add(Project(project_id, name, f"{slug(name)}-{project_id}"))
+        self.add(Project(project_id, name, f"{slug(name, _FOLDER_NAME)}-{project_id}"))
         return project_id
 
     def _excluded(self) -> set[str]:
@@ -265,7 +268,7 @@ class Projects(Repository):
 
 def _remote_alias(remote: str) -> str:
     # A clone of a local working copy belongs with that working copy.
-    return (_FOLDER if remote.startswith("/") else _REMOTE) + remote
+    return (_FOLDER if is_absolute(remote) else _REMOTE) + remote
 
 
 def default_name(checkout: Checkout) -> str:

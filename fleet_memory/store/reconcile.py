@@ -142,6 +142,8 @@ class _Reconciler:
         try:
             self._adopt(path, record)
         except (FleetMemoryError, OSError) as error:
+            if files.is_in_use(error):
+                return  # the next scan tries again
             signature = files.signature_on_disk(self._root / path) or ""
             row = (path, signature, storable(describe(error)))
             self._store.db.execute("INSERT INTO withheld_files VALUES (?, ?, -1, ?)", row)

@@ -171,9 +171,9 @@ class Tables:
         path = f"{self.home.memories}/{record.path}"
         if signature_on_disk(path) == record.file_stat:
             return True
-        from fleet_memory.store.memory_files import hash_on_disk
+        from fleet_memory.store.memory_files import IN_USE, hash_on_disk
 
-        return hash_on_disk(self.home.memories / record.path) == record.file_hash
+        return hash_on_disk(self.home.memories / record.path) in (record.file_hash, IN_USE)
 
     def withheld_error(self, record: Record) -> FleetMemoryError:
         reason = self.db.one("SELECT reason FROM withheld_files WHERE path = ?", (record.path,))

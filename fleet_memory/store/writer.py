@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from fleet_memory.core import clock, fields
-from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.errors import NotAllowed, tolerating
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import check_content, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Author, Content, Memory, ScopeRef
@@ -15,6 +15,7 @@ from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary, with_current_description
 from fleet_memory.core.records import FORGOTTEN, KEPT, ProposalKind, Record, State
 from fleet_memory.core.secrets import MASK
+from fleet_memory.platform.files import LONGEST_PATH, is_in_use
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
@@ -48,6 +49,7 @@ _TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
 _BY_A_MEMBER = (*BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MOVE)
 _REWORDING = (Action.SAVE, Action.HAND_EDIT, Action.REVERT, Action.MERGE)
 """The actions by which the user changes a text here, as an import or a sync does not."""
+_SHORTEST_STEM = 8
 _ERASED = Content("", "", "", "")
 _COLUMNS = ", ".join(Content._fields)
 
@@ -296,16 +298,19 @@ class Writer:
         folder = self.folders.of(memory.scope_ref)
         earlier, path = None, current.path if current else ""
         if current and current.state is State.LIVE and not self.pending.holds(path):
-            earlier = memory_files.read(self._store.home.memories / path)
+            with tolerating(is_in_use):  # then its comments are lost, and not the save
+                earlier = memory_files.read(self._store.home.memories / path)
         # A file that was named after a credential gets a new name with the mask.
         was_masked = current and current.state is State.WITHHELD and MASK in memory.name
         if current and path and (current.memory.scope_ref != memory.scope_ref or was_masked):
             self.pending.remove(path)
             path = ""
         if not path:
-            path = f"{folder}/{slug(memory.name)}.md"
+            room = LONGEST_PATH - len(f"{self._store.home.memories}/{folder}/-{memory.id}.md")
+            stem = slug(memory.name, max(room, _SHORTEST_STEM))
+            path = f"{folder}/{stem}.md"
             if self._is_taken(path):
-                path = f"{folder}/{slug(memory.name)}-{memory.id}.md"
+                path = f"{folder}/{stem}-{memory.id}.md"
         data = memory_files.render(memory, earlier, current.memory.properties if current else "")
         return FileState(path, digest(data), self.pending.write(path, data))
 

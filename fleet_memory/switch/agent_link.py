@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,15 @@ from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.wiring import Wiring, wiring_for
 from fleet_memory.configedit import by_hand, marks
-from fleet_memory.configedit.edits import Append, ConfigFile, FileEdit, OwnFile
+from fleet_memory.configedit.draft import read_config
+from fleet_memory.configedit.edits import Append, ConfigFile, Entry, FileEdit, OwnFile
 from fleet_memory.configedit.values import runs_us
 from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.core.errors import Attention, ConfigReadOnly, FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.platform import files
+from fleet_memory.platform.launcher import PROGRAM_NAME, is_of_another_machine
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -47,7 +49,22 @@ class AgentLink:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return self._wiring(self.profile.user_home)
+        own = self._wiring(self.profile.user_home)
+        is_portable = self._runtime.home.root.is_relative_to(self.profile.user_home)
+        others = (each for each in self._registered_programs(own) if each != own.server_command)
+        if is_portable and any(map(is_of_another_machine, others)):
+            return replace(own, prefix=(PROGRAM_NAME,))  # which each system finds on its PATH
+        return own
+
+    def _registered_programs(self, wiring: Wiring) -> Iterator[str]:
+        """Yield the program of each server of ours that the configs have now."""
+        with adapter_errors(self.agent):
+            edited = list(self.agent.config_edits(self.profile, wiring))
+        for file in (each for each in edited if isinstance(each, ConfigFile)):
+            for entry in (each for each in file.edits if isinstance(each, Entry)):
+                found = read_config(file.path, *entry.path, has_comments=file.has_comments)
+                if isinstance(found, dict) and runs_us(found):
+                    yield str(found.get("command"))
 
     @property
     def standalone_wiring(self) -> Wiring:
@@ -217,6 +234,7 @@ class AgentLink:
             subagent_characters=settings.subagent_characters,
             rule_characters=settings.rule_characters,
             agent_version=self.version,
+            windows_shell=self.agent.windows_shell,
         )
 
     def _exporter(self, options: ExportOptions) -> Exporter:

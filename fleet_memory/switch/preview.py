@@ -24,6 +24,7 @@ from fleet_memory.core.errors import (
 )
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.programs import git_program
 from fleet_memory.recall.embedding_status import download_attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
@@ -254,7 +255,8 @@ def _about_logging(runtime: Runtime) -> list[str]:
 def _temporary_install_warning(runtime: Runtime) -> list[str]:
     """Return a warning if we run from a temporary environment, as with `uvx` or `pipx run`."""
     home = runtime.machine.home
-    passing = (Path(tempfile.gettempdir()), home / ".cache", home / "Library/Caches")
+    caches = (".cache", "Library/Caches", "AppData/Local/uv/cache", "AppData/Local/pipx/pipx/Cache")
+    passing = (Path(tempfile.gettempdir()), *(home / each for each in caches))
     message = (
         f"This fleet-memory runs from {sys.prefix}, a temporary or cache folder, which may not "
         "last. Agents would then have no memory at all, so install it for good with `pipx install` "
@@ -276,10 +278,13 @@ def tracked_file_attention(machine: Machine, paths: Iterable[Path]) -> Iterator[
 
 
 def _is_tracked(machine: Machine, file: Path) -> bool:
-    command = ["git", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.name]
+    args = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.name]
     env = {name: value for name, value in machine.env.items() if not name.startswith("GIT_")}
     try:
-        done = subprocess.run(command, cwd=file.parent, env=env, capture_output=True, timeout=10)
+        command = [git_program(env), *args]
+        done = subprocess.run(
+            command, cwd=file.parent, env=env, input=b"", capture_output=True, timeout=10
+        )
     except (OSError, subprocess.SubprocessError):
         return False
     return done.returncode == 0

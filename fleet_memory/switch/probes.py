@@ -15,7 +15,9 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.redaction import complaint_in
 from fleet_memory.core.shell_text import expand_variables
 from fleet_memory.core.text import shorten
-from fleet_memory.platform.processes import SHELL
+from fleet_memory.platform.home import HOME_VARIABLES
+from fleet_memory.platform.launcher import NATIVE_LAUNCHER_NAME, PROGRAM_NAME
+from fleet_memory.platform.programs import find_program, in_hook_shell, with_essentials
 from fleet_memory.switch.agent_link import AgentLink
 
 _TIMEOUT = 20
@@ -35,7 +37,8 @@ class _Failed(Exception):
 def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iterator[str]:
     """Run each server and hook that we registered, and yield a message for each that fails."""
     passed = link.agent.passed_variables
-    env = {name: value for name, value in env.items() if passed is None or name in passed}
+    kept = env if passed is None else (*passed, *HOME_VARIABLES * ("HOME" in passed))
+    env = with_essentials({name: value for name, value in env.items() if name in kept})
     for file in link.edits:
         if isinstance(file, OwnFile) and runs_us(file.text):  # a plugin, which starts both itself
             try:
@@ -59,6 +62,8 @@ def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iter
 def _probe_server(link: AgentLink, entry: Any, env: dict[str, str], folder: Path) -> None:
     match entry:
         case {"command": str(program), "args": list(args)}:
+            if program == PROGRAM_NAME and not (program := str(find_program(program, env) or "")):
+                raise _Failed(f"another system shares it, so it needs {PROGRAM_NAME} on PATH")
             command = [program, *map(str, args)]
         case _:
             raise _Failed("it is not registered")
@@ -74,12 +79,14 @@ def _probe_server(link: AgentLink, entry: Any, env: dict[str, str], folder: Path
 
 
 def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: Path) -> None:
-    command = next(filter(runs_us, _texts(registered)), None)
+    command = next((each for each in _texts(registered) if NATIVE_LAUNCHER_NAME in each), None)
     if command is None:
         raise _Failed("it is not registered")
     token = new_id()
     payload = json.dumps({PROBE_FIELD: token, "cwd": str(folder)})
-    replies = _run(link, [SHELL, "-c", command], env, folder, payload)
+    replies = _run(
+        link, in_hook_shell(command, link.agent.windows_shell, env), env, folder, payload
+    )
     if lookup(replies, (0, *link.agent.dialect.context_path)) != token:
         raise _Failed("its answer is not one that the agent reads")
 

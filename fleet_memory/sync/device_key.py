@@ -63,7 +63,7 @@ def release_key(store: Store, url: str) -> None:
 
 def device_keys(home: Home) -> dict[str, str]:
     """Return this device's keys, by the address of the device that each is for."""
-    found = (file.read_text().partition(" ") for file in sorted(home.keys.glob("[!.]*")))
+    found = (file.read_text("utf-8").partition(" ") for file in sorted(home.keys.glob("[!.]*")))
     return {url: key for key, _, url in found}
 
 

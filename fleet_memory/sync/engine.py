@@ -3,7 +3,6 @@
 import contextlib
 import math
 import random
-import shutil
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -27,6 +26,7 @@ from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.remote_urls import split_team_url
+from fleet_memory.platform.files import remove_tree
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.log import log_error
@@ -98,7 +98,8 @@ def _drop(store: Store, remote: JoinedRemote) -> None:
     if remote.id == PERSONAL:
         device_key.keep_attachment(store.home, "")
     device_key.release_key(store, remote.url)
-    shutil.rmtree(mirror_folder(store.home, remote.id), ignore_errors=True)
+    with contextlib.suppress(OSError):
+        remove_tree(mirror_folder(store.home, remote.id))
 
 
 def sync(
@@ -175,7 +176,8 @@ def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_la
                 if attempt > 1:
                     raise
                 # A kill may have left it with a lock, or half deleted.
-                shutil.rmtree(mirror_folder(home, joined.id), ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    remove_tree(mirror_folder(home, joined.id))
     return None
 
 

@@ -53,7 +53,7 @@ class BundleExport:
             owners, keys = {p.owner for p in scope_refs}, {p.key for p in scope_refs}
             bundle.projects = [each for each in bundle.projects if each.id in owners]
             bundle.tombstones = [each for each in bundle.tombstones if each.place in keys]
-        files.write_atomically(self._path, bundle.to_bytes())
+        files.write_atomically(self._path, bundle.to_bytes(), is_secret=True)
         return plan
 
     def _extras(self) -> tuple[list[bundle_format.Extra], list[str]]:

@@ -1,7 +1,6 @@
 """Planning what a write-back should do in one folder."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -13,6 +12,7 @@ from fleet_memory.core.memory import USER_SCOPE, Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.core.text import counted
+from fleet_memory.platform import terminal
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import Changed, compare, ties_of
@@ -168,7 +168,7 @@ class ExportJudge:
     ) -> Item:
         item = Item(memory.name, ItemStatus.NEW, memory=memory)
         if target.problem:
-            command = f"{self._command} {shlex.quote(str(self._folder))}"
+            command = f"{self._command} {terminal.quote(str(self._folder))}"
             step = f"Run `{command}` in the project it belongs to."
             return item.leave_out(f"{target.problem}. {step}")
         if namesake := strangers.pop(name_key(memory.name), None):

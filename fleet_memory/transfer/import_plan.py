@@ -229,7 +229,7 @@ class ImportJudge:
 
     def _names(self, note: Note, content: Content) -> Iterator[str]:
         if note.section is None and note.path.is_relative_to(self._target.folder):
-            by_path = str(note.path.relative_to(self._target.folder).with_suffix(""))
+            by_path = note.path.relative_to(self._target.folder).with_suffix("").as_posix()
             if subagent := self._target.notes.subagent:
                 by_path = Subagent(self._source.name, subagent).qualified(by_path)
             if name_key(by_path) and by_path.isprintable() and len(by_path) <= NAME_CHARACTERS:

@@ -1,7 +1,6 @@
 """Importing notes as memories. The source is only ever read."""
 
 import os
-import shlex
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from fleet_memory.core.errors import InvalidInput, SecretFound, Stopped
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.paging import batched
 from fleet_memory.core.records import State
+from fleet_memory.platform import terminal
 from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
 from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.store import Store
@@ -278,11 +278,11 @@ def _why_held(source: Source, target: Target) -> str:
     if target.is_excluded:
         return "their project is excluded. `fleet-memory projects include` ends that."
     if target.problem:
-        path = shlex.quote(str(target.folder))
+        path = terminal.quote(str(target.folder))
         return f"{target.problem}. Run `{command} {path}` in the project it belongs to."
     if not notes.needs_confirmation:
         return ""
-    command += f" {shlex.quote(notes.label)}" if notes.label else ""
+    command += f" {terminal.quote(notes.label)}" if notes.label else ""
     if notes.scope is Scope.USER:
         return f"they would reach every project. `{command} --scope user` brings them."
     return f"they need a project. Run `{command} --scope project` in the right one."

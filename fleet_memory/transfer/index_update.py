@@ -105,7 +105,7 @@ class IndexUpdate:
                 is_written = item.status is not ItemStatus.UNCHANGED and not item.is_index_only
                 said = names(note.content if note else memory.content)
                 says = names(memory.content) if is_written else said
-                name = str(item.path.relative_to(self._folder))
+                name = item.path.relative_to(self._folder).as_posix()
                 is_ours = bool(item.transfer_base and item.transfer_base.ours and note)
                 pointer = pointer_line(says.name, name, says.description) * (is_written or is_ours)
                 obsolete = pointer_line(said.name, name, said.description) * is_ours
@@ -115,7 +115,7 @@ class IndexUpdate:
     def _arrange(self, notes: Sequence[_Listed], items: Sequence[Item]) -> None:
         main, overflow = self._main, self._overflow
         forgotten = (item.path for item in items if item.status is ItemStatus.FORGOTTEN)
-        gone = {str(path.relative_to(self._folder)) for path in forgotten if path}
+        gone = {path.relative_to(self._folder).as_posix() for path in forgotten if path}
         copied = self._renew_copies(notes, gone)
         if copied is None and not any(item.status in WRITING for item in items):
             return

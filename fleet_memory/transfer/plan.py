@@ -197,5 +197,5 @@ def _subject(item: Item) -> str:
 def _is_named(item: Item, pattern: str) -> bool:
     names = [item.name, *([item.path.name, item.path.stem] if item.path else [])]
     wanted = name_key(pattern).replace("[", "[[]")
-    by_path = item.path and f"/{item.path}".endswith(f"/{pattern}")
+    by_path = item.path and f"/{item.path.as_posix()}".endswith(f"/{Path(pattern).as_posix()}")
     return bool(by_path) or any(fnmatchcase(name_key(name), wanted) for name in names)

@@ -52,7 +52,7 @@ class SnapshotRepo:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
+        self._repo = GitRepo(folder, _SETTINGS)
 
     def all(self) -> list[Snapshot]:
         """Return all snapshots, the oldest first. Each is its commit's message, as JSON."""
@@ -92,6 +92,7 @@ class SnapshotRepo:
         # Under our lock no git is running here, so these are what a killed one left.
         for pattern in ("**/*.lock", "objects/**/tmp_*", "objects/pack/*.keep", "fast_import_*"):
             for leftover in self._folder.glob(pattern):
+                leftover.chmod(0o600)  # Windows deletes no file that is read-only
                 leftover.unlink()
         if not self._exists():
             self._repo.create()
@@ -228,7 +229,7 @@ def present_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
             if problem or find_secret(as_text(data)) or find_secret(str(path)):
                 snapshot.left_out.append(mask_secrets(str(path)))
             else:
-                yield f"{position}/{path.relative_to(folder)}", data
+                yield f"{position}/{path.relative_to(folder).as_posix()}", data
 
 
 def as_text(data: bytes) -> str:

@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fleet_memory.core.errors import InvalidInput, describe
-from fleet_memory.platform.processes import allow_open_files
+from fleet_memory.platform.programs import allow_open_files
 from fleet_memory.web.presence import LOOPBACK_NAMES, check_site_url
 from fleet_memory.web.site import is_loopback
 

@@ -9,6 +9,7 @@ import re
 import tempfile
 import time
 from collections.abc import Mapping
+from subprocess import DEVNULL
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -16,7 +17,8 @@ from fleet_memory.app.serving import last_served_at
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
-from fleet_memory.platform.processes import is_running, start_detached, terminate
+from fleet_memory.platform.processes import is_running, python_command, terminate
+from fleet_memory.platform.programs import start_unattached
 from fleet_memory.platform.worker import announced_server
 from fleet_memory.runtime import Runtime
 
@@ -90,7 +92,8 @@ def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> Runni
 def _start(home: Home, env: Mapping[str, str], port: int) -> RunningServer:
     options = ["--home", str(home.root), "--port", str(port), "--until-idle", str(IDLE_SECONDS)]
     with tempfile.TemporaryFile(dir=home.root) as errors:
-        process = start_detached(["serve", *options], env, errors)
+        command = [*python_command(), "serve", *options]
+        process = start_unattached(command, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=errors)
         deadline = time.monotonic() + _LONGEST_START
         while process.poll() is None and time.monotonic() < deadline:
             if found := running_server(home):

@@ -1,7 +1,5 @@
 """Erasing purged text from all that was derived from it, and credentials that a new scan finds."""
 
-import shutil
-
 from fleet_memory.core import words
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import new_id
@@ -11,6 +9,7 @@ from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.redaction import without_private_parts
 from fleet_memory.core.secrets import SCAN_VERSION, mask_secrets
 from fleet_memory.learn.erasure import erase_learned
+from fleet_memory.platform.files import remove_tree
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.archive import Archive
@@ -58,7 +57,7 @@ def _erase_mirrors(store: Store) -> None:
     """Delete the sync mirrors, which hold old commits. The next sync fetches only the latest."""
     if store.home.mirrors.exists():
         with locked(store.home.lock("sync"), 0):
-            shutil.rmtree(store.home.mirrors)
+            remove_tree(store.home.mirrors)
 
 
 def _erase_forgotten_conversations(store: Store) -> None:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import BinaryIO
 
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.core.errors import FAILURES
@@ -15,10 +16,9 @@ from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.hook_io import ANSWERED, READY, SOCKET_NAME
 from fleet_memory.platform.log import log
-from fleet_memory.platform.processes import was_replaced
+from fleet_memory.platform.processes import handed_lock, was_replaced
+from fleet_memory.platform.sockets import Connection
 from fleet_memory.platform.worker import (
-    HANDED_LOCK,
-    detach,
     sessions_are_open,
     take_worker_lock,
     wake_worker,
@@ -90,9 +90,7 @@ def run_worker(
     sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
         return
-    if has_lock:
-        detach()
-    lock = HANDED_LOCK if has_lock else take_worker_lock(home)
+    lock = handed_lock() if has_lock else take_worker_lock(home)
     while lock is not None:
         os.set_inheritable(lock, False)
         try:
@@ -123,7 +121,7 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
     def has_running_job() -> bool:
         return any(lane.is_busy for lane in lanes)
 
-    def serve_hook(client: socket.socket) -> None:
+    def serve_hook(client: Connection, request: BinaryIO) -> None:
         """Answer unless busy. A hook that gets no answer works it out for itself."""
 
         def write(reply: bytes) -> None:
@@ -133,7 +131,7 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
 
         client.settimeout(_HOOK_TIMEOUT)
         # Whatever fails here fails again in the hook, which reports it.
-        with client, client.makefile("rb") as request, contextlib.suppress(Exception):
+        with contextlib.suppress(Exception):
             if not (semantic.is_busy or has_running_job() or was_replaced()):
                 client.sendall(READY)
                 answer_hook(home, marshal.load(request), write)
@@ -142,7 +140,7 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
         watcher = stack.enter_context(contextlib.closing(Watcher(runtime)))
         semantic = stack.enter_context(contextlib.closing(SemanticService(home, runtime.env)))
         with contextlib.suppress(OSError):  # as on a file system without sockets
-            stack.enter_context(serving(home, serve_hook, _HOOK_THREADS, SOCKET_NAME))
+            stack.enter_context(serving(home.root / SOCKET_NAME, serve_hook, _HOOK_THREADS))
         while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
             if was_replaced() and not has_running_job():
                 return

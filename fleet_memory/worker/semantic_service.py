@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import socket
 import threading
 import time
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from fleet_memory.core.errors import FAILURES, describe
 from fleet_memory.core.records import Filters
 from fleet_memory.core.text import counted, shorten
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.sockets import Connection
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.recall.model_state import model_state, record_model
 from fleet_memory.recall.semantic_client import SemanticQuery, SemanticResult
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _IDLE = 0.2
 _FOLLOW_EVERY = 0.05
 _ANSWERING_THREADS = 8
-_CLIENT_TIMEOUT = 10
 _CLIENT_FAILURES = (*FAILURES, ValueError, TypeError)
 _WORTH_WAITING_FOR = 200
 """The longest embedding backlog that a query waits for; a longer one would outlast any timeout."""
@@ -87,7 +86,7 @@ class SemanticService:
         with Store(self._home, create=False) as reader:
             semantic = SemanticIndex(Embedder(folder), name, reader)
             semantic.follow(store)
-            with serving(self._home, partial(self._answer, semantic), _ANSWERING_THREADS):
+            with serving(self._home.socket, partial(self._answer, semantic), _ANSWERING_THREADS):
                 while not self._stop.is_set() and self._is_still_wanted(store, name):
                     self._embed_for_a_while(store, semantic)
 
@@ -119,11 +118,10 @@ class SemanticService:
         if not (semantic.backlog or has_passages):
             self._changed.wait(_IDLE)
 
-    def _answer(self, semantic: SemanticIndex, client: socket.socket) -> None:
+    def _answer(self, semantic: SemanticIndex, client: Connection, lines: BinaryIO) -> None:
         self.last_question = time.monotonic()
-        client.settimeout(_CLIENT_TIMEOUT)
         # A client that has given up, or speaks another version, just goes without an answer.
-        with client, client.makefile("rb") as lines, contextlib.suppress(*_CLIENT_FAILURES):
+        with contextlib.suppress(*_CLIENT_FAILURES):
             question = SemanticQuery(*json.loads(lines.readline()))
             question = question._replace(filters=Filters(*question.filters))
             passages = semantic.passages.get(question.corpus)

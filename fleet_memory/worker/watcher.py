@@ -9,7 +9,7 @@ from pathlib import Path
 import watchfiles
 
 from fleet_memory.core.errors import FAILURES
-from fleet_memory.platform.files import signature_on_disk
+from fleet_memory.platform.files import PRIVATE_FOLDER, signature_on_disk
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.switch.agent_link import link_of
@@ -71,7 +71,7 @@ class Watcher:
             for state in states:
                 with contextlib.suppress(*FAILURES):
                     self._wanted += link_of(runtime, state).watched_folders()
-        runtime.home.memories.mkdir(0o700, exist_ok=True)
+        runtime.home.memories.mkdir(PRIVATE_FOLDER, exist_ok=True)
         present = [folder for folder in dict.fromkeys(self._wanted) if os.path.isdir(folder)]
         if present == self._watched:
             return False
@@ -92,5 +92,5 @@ class Watcher:
     def _is_known(self, path: Path) -> bool:
         """Return whether the change to this file is just our own save, which needs no scan."""
         store = self._runtime.store
-        record = store.records.at_path(str(path.relative_to(store.home.memories)))
+        record = store.records.at_path(path.relative_to(store.home.memories).as_posix())
         return store.is_fresh(record) if record else path.suffix == ".md" and not path.exists()

@@ -31,6 +31,7 @@ class Claude(plugin.Agent):
     writes_back = True
     transcripts = ClaudeTranscripts()
     dialect = DIALECT
+    windows_shell = "powershell"
 
     def profile(self, machine: plugin.Machine) -> plugin.Profile:
         moved = machine.folder("CLAUDE_CONFIG_DIR")

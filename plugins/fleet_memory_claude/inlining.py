@@ -1,5 +1,6 @@
 """The shell commands that Claude Code runs by itself, to put their output into a prompt."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from glob import escape
@@ -45,7 +46,7 @@ def run_by_a_hook(attachment: Mapping[str, Any]) -> Iterator[said.Event]:
 
 def definitions_of(invoked: said.Invoked, root: Path) -> list[str]:
     """Return the text of every command or skill file that could define what was invoked."""
-    if invoked.name.startswith("/"):
+    if os.path.isabs(invoked.name):
         files = [Path(invoked.name, "SKILL.md")]
     elif re.fullmatch(r"\w[\w.:-]*", invoked.name):
         name, here = escape(invoked.name.rpartition(":")[2]), Path(invoked.folder or root)
@@ -56,7 +57,7 @@ def definitions_of(invoked: said.Invoked, root: Path) -> list[str]:
     else:
         return []
     usable = (f for f in files if f.is_file() and f.stat().st_size < _LARGEST_FILE)
-    return [file.read_text(errors="replace") for file in usable]
+    return [file.read_text("utf-8", "replace") for file in usable]
 
 
 def commands_in(definition: str, arguments: str) -> list[str]:

@@ -33,7 +33,7 @@ def loaded(place: Place) -> Iterator[Loaded]:
     excluded, mode = _excludes(place), read_config(place.profile.root / "settings.json", *_MODE)
     main = (each for each in own if not each.paths_key and each.path != users)
     hiding = {
-        e.folder for e in main if not any(fnmatchcase(str(e.path), glob) for glob in excluded)
+        e.folder for e in main if not any(fnmatchcase(e.path.as_posix(), glob) for glob in excluded)
     }
     if mode == "claude-md-and-agents-md":
         yield from shared

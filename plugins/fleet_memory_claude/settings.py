@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.plugin import Attention, Machine, Profile, read_config
+from fleet_memory.plugin import Attention, Machine, Profile, full_path, read_config
 
 OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 _BASE_VARIABLE = "CLAUDE_CODE_REMOTE_MEMORY_DIR"
@@ -60,7 +60,7 @@ def _named_by(profile: Profile, variable: str) -> Path | None:
     """The user's settings beat the shell. A project's cannot set these."""
     written = read_config(profile.root / "settings.json", "env", variable)
     value = str(written or profile.details.get(variable))
-    return Path(value) if value.startswith("/") and "\0" not in value else None
+    return None if value.startswith("~") else full_path(value, profile.user_home)
 
 
 def memory_directory(profile: Profile, files: Iterable[Path]) -> tuple[Path | None, str]:
@@ -71,8 +71,7 @@ def memory_directory(profile: Profile, files: Iterable[Path]) -> tuple[Path | No
         value = read_config(file, "autoMemoryDirectory")
         if not isinstance(value, str) or not value:
             continue
-        if value.startswith(("~/", "/")):
-            folder = profile.user_home / value.removeprefix("~/")  # an absolute path stays as it is
+        if folder := full_path(value, profile.user_home):
             return folder, f"autoMemoryDirectory in {file} names it"
         return None, f"Claude Code ignores the relative autoMemoryDirectory {value!r} in {file}"
     return None, ""

@@ -76,7 +76,7 @@ def recorded_folders(profile: Profile) -> list[Path]:
     # A session in a subfolder or worktree has its transcripts apart from the project's notes.
     for project in profile.root.glob("projects/*"):
         paths += _transcript_folders(project, most=1)
-    usable = (path for path in paths if path.startswith("/") and "\0" not in path)
+    usable = (path for path in paths if os.path.isabs(path) and "\0" not in path)
     return list(map(Path, dict.fromkeys(usable)))
 
 

@@ -1,11 +1,10 @@
 """The adapter for Codex."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fleet_memory import plugin
-from fleet_memory.adapters.helpers import runs_us
+from fleet_memory.adapters.helpers import runs_us, with_input
 from fleet_memory_codex import instructions, launching, memories, settings
 from fleet_memory_codex.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_codex.one_shot import CodexModel
@@ -119,11 +118,11 @@ class Codex(plugin.Agent):
             step = "`fleet-memory import codex` brings them in."
             yield plugin.Attention("stays_behind", f"{message}, untouched. {step}")
         if (summary := folder / "memory_summary.md").is_file():
+            save = "fleet-memory save codex-summary --scope user --description Summary --body -"
             yield plugin.Attention(
                 "stays_behind",
                 "So does the summary that it loaded, which no import takes. To keep it: "
-                "`fleet-memory save codex-summary --scope user --description Summary --body - "
-                f"< {shlex.quote(str(summary))}`, then `fleet-memory pin codex-summary`.",
+                f"`{with_input(save, summary)}`, then `fleet-memory pin codex-summary`.",
             )
         file = profile.root / "hooks.json"
         present = [

@@ -4,15 +4,15 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote
 
-from fleet_memory.adapters.helpers import json_or_none, text_at
+from fleet_memory.adapters.helpers import json_or_none, of_file_url, program_name, text_at
 from fleet_memory.plugin import transcripts as said
 
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines)\b.*\n)+"
     r"Output:\n?"
 )
+_SETTING_THE_ENCODING = r"\A(?:try \{ )?\[Console\]::OutputEncoding=.*\n"
 _EXIT_CODE = re.compile(r"(?m)^(?:Exit code:|Process exited with code) (-?\d+)")
 _DID_NOT_RUN = re.compile(
     r"Command blocked by|(?:exec command )?rejected by user|exec_command failed|execution error:"
@@ -23,15 +23,17 @@ _DID_NOT_RUN = re.compile(
 def command_line(words: Sequence[Any]) -> str:
     """Return a command as the model wrote it, without the shell that Codex runs it in."""
     match words:
-        case [str(shell), "-c" | "-lc", str(line)] if re.fullmatch(r"(?:.*/)?(?:ba|z)?sh", shell):
-            return line
+        case [str(shell), *_, "-c" | "-lc" | "-Command" | "/c", str(line)]:
+            if program_name(shell) in ("sh", "bash", "zsh", "pwsh", "powershell", "cmd"):
+                return re.sub(_SETTING_THE_ENCODING, "", line)
     return shlex.join(map(str, words))
 
 
 def execution_events(call: str, ended: Mapping[str, Any]) -> Iterator[said.Event]:
     """Yield a command that has ended. Of one that a script ran, this is the only outcome."""
     if isinstance(words := ended.get("command"), list):
-        folder = unquote(text_at(ended, "cwd").removeprefix("file://"))
+        folder = text_at(ended, "cwd")
+        folder = of_file_url(folder) if folder.startswith("file:") else folder
         is_the_users = ended.get("source") == "user_shell"
         yield said.Ran(command_line(words), folder, "" if is_the_users else call)
         has_failed = bool(ended.get("exit_code")) or ended.get("status") in ("failed", "declined")

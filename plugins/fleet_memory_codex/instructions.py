@@ -8,6 +8,7 @@ from fleet_memory.plugin import (
     Place,
     find_checkout,
     first_of,
+    full_path,
     read_config,
 )
 from fleet_memory_codex.settings import instruction_file
@@ -29,9 +30,10 @@ def loaded(place: Place) -> Iterator[Loaded]:
 
 def is_trusted(place: Place) -> bool:
     """Only a folder that is marked as untrusted has its instructions withheld."""
-    config, folders = place.profile.root / "config.toml", (place.folder, place.root)
-    levels = (
-        read_config(config, "projects", str(each), "trust_level")
-        for each in (*folders, find_checkout(place.folder).root)
-    )
+    projects = read_config(place.profile.root / "config.toml", "projects")
+    named = projects.items() if isinstance(projects, dict) else ()
+    # On Windows it writes a path in lower case, or with a prefix.
+    entries = {full_path(key, place.profile.user_home): entry for key, entry in named}
+    found = map(entries.get, (place.folder, place.root, find_checkout(place.folder).root))
+    levels = (each.get("trust_level") for each in found if isinstance(each, dict))
     return next(filter(None, levels), "") != "untrusted"

@@ -30,6 +30,7 @@ _MATCHERS = {"PreToolUse": {"matcher": "Bash|apply_patch"}, "PostToolUse": {"mat
 _START_EVENTS = ("SessionStart", "SubagentStart")
 HOOK_EVENTS = (*_START_EVENTS, "UserPromptSubmit", *_MATCHERS, "Stop", "SessionEnd")
 _OWN_LIMIT_SINCE = "0.146.1"
+_FOR_WINDOWS = "commandWindows"
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 
@@ -44,12 +45,12 @@ def server_entry(wiring: plugin.Wiring) -> dict[str, Any]:
 
 def hook_group(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     if event in _START_EVENTS and wiring.is_for_older_than(_OWN_LIMIT_SINCE):
-        return wiring.split_hook_group(event, DIALECT.context_cap)
-    (hook,) = wiring.hook_group(event)["hooks"]
+        return wiring.split_hook_group(event, DIALECT.context_cap, _FOR_WINDOWS)
     if event in _START_EVENTS:
         # Our budget holds instead of Codex's, which would cut the middle out.
-        hook |= {"command": f"{hook['command']} --uncapped", "additionalContextLimit": 0}
-    return _MATCHERS.get(event, {}) | {"hooks": [hook]}
+        (hook,) = wiring.hook_group(event, more=["--uncapped"], windows_key=_FOR_WINDOWS)["hooks"]
+        return {"hooks": [hook | {"additionalContextLimit": 0}]}
+    return _MATCHERS.get(event, {}) | wiring.hook_group(event, windows_key=_FOR_WINDOWS)
 
 
 def plan(request: plugin.LaunchRequest) -> plugin.LaunchPlan:
@@ -68,7 +69,9 @@ def plan(request: plugin.LaunchRequest) -> plugin.LaunchPlan:
     given = users.get(_INSTRUCTIONS) or plugin.read_config(config, _INSTRUCTIONS) or ""
     settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
     for event in () if wiring.access is plugin.Access.NONE else HOOK_EVENTS:
-        group = wiring.hook_group(event, gives_index=event != "SessionStart")
+        group = wiring.hook_group(
+            event, gives_index=event != "SessionStart", windows_key=_FOR_WINDOWS
+        )
         settings[f"hooks.{event}"] = [_MATCHERS.get(event, {}) | group]
     settings = {key: value for key, value in settings.items() if key not in users}
     settings[_INSTRUCTIONS] = f"{given}\n\n{wiring.note}".strip()

@@ -105,7 +105,7 @@ def _project(text: str, home: Path | None) -> Path | None:
     """
     written = _written_cwd(text)
     if home:
-        written = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), written)
+        written = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=[/\\]|$)", lambda _: str(home), written)
     if not os.path.isabs(written) or "\0" in written:
         return None
     folder = Path(written)

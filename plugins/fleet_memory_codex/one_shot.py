@@ -42,10 +42,10 @@ class CodexModel(AgentModel):
         named = set(re.findall(r"\$([\w:-]+)", prompt, re.ASCII))
         skills = [{"name": name, "enabled": False} for name in sorted(named)]
         settings.append(f"skills.config={toml_value(skills)}")
-        (system := scratch / "system.md").write_text(_IN_PLACE_OF_ITS_PROMPT)
+        (system := scratch / "system.md").write_bytes(_IN_PLACE_OF_ITS_PROMPT.encode())
         settings.append(f"model_instructions_file={toml_value(str(system))}")
         catalog = scratch / "models.json"
-        catalog.write_text(json.dumps(self._models_without_tools(scratch)))
+        catalog.write_bytes(json.dumps(self._models_without_tools(scratch)).encode())
         settings.append(f"model_catalog_json={toml_value(str(catalog))}")
         overrides = [word for setting in settings for word in ("-c", setting)]
         arguments = [*_FLAGS, *overrides, *self.choice, "-"]

@@ -42,6 +42,7 @@ class Copilot(plugin.Agent):
     program = "copilot"
     transcripts = CopilotTranscripts()
     dialect = DIALECT
+    windows_shell = "powershell"
     expands_variables = True
     lacks = ("import of the memory that GitHub keeps, which stays on",)
 
@@ -50,7 +51,8 @@ class Copilot(plugin.Agent):
             return ()
         usual = machine.folder("XDG_CACHE_HOME") or machine.home / ".cache"
         caches = [machine.folder("COPILOT_CACHE_HOME") or usual / "copilot"]
-        caches += [machine.home / "Library/Caches/copilot", self.profile(machine).root]
+        caches += (machine.home / each / "copilot" for each in ("Library/Caches", "AppData/Local"))
+        caches += [self.profile(machine).root]
         return [each.name for cache in caches for each in cache.glob("pkg/*/*")]
 
     def profile(self, machine: plugin.Machine) -> plugin.Profile:

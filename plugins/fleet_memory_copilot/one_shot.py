@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.plugin import AgentModel, Completion, Printed, read_config
+from fleet_memory.plugin import AgentModel, Completion, Printed, link_or_copy, read_config
 
 _FLAGS = (
     *("--output-format=json", "--available-tools=none", "--disable-builtin-mcps", "--stream=off"),
@@ -30,9 +30,9 @@ class CopilotModel(AgentModel):
             given = read_config(theirs / name, has_comments=True) or {}
             kept = {key: value for key, value in given.items() if _KEPT.search(key)}
             off = {"disableAllHooks": True, "memory": False} if name == "settings.json" else {}
-            (ours / name).write_text(json.dumps(kept | off))
+            (ours / name).write_bytes(json.dumps(kept | off).encode())
         if (providers := theirs / "providers.json").exists():
-            (ours / providers.name).symlink_to(providers)
+            link_or_copy(providers, ours / providers.name)
         env = {**self.machine.env, "COPILOT_HOME": str(ours)}
         usage = scratch / "usage.json"
         arguments = [*_FLAGS, *self.choice, f"--usage-output-file={usage}"]

@@ -29,6 +29,10 @@ _FIELDS: plugin.Fields = {
     "error": ["error_message"],
     "headless": ["is_background_agent"],
 }
+_OUR_SERVER = (
+    r"fleetmem|/bin/sh(?: .*fleet-memory.*)?|(?:.*\\)?fleet-memory(?:-launcher\.exe)?(?: .*)?"
+)
+"""It names a server by its name, or by its command."""
 _DIALECT = plugin.Dialect(
     context_path=("additional_context",),
     context_cap=10_000,
@@ -41,7 +45,7 @@ _DIALECT = plugin.Dialect(
         plugin.Tool("WebFetch", "fetch", ("url",)),
         plugin.Tool("WebSearch", "fetch"),
         plugin.Tool("Task", "subagent"),
-        plugin.Tool("MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)", "own"),
+        plugin.Tool(f"MCP:(?:{_OUR_SERVER})?/(memory_[a-z]+)", "own"),
         plugin.Tool("MCP:(.*)/[^/]*", "server"),
     ),
     shell_variable="CURSOR_AGENT",
@@ -65,7 +69,6 @@ _DIALECT = plugin.Dialect(
 _ATTACHED = re.compile(r'<\w{1,30} path="([^"\n]{1,1000})"')
 _QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 _WORKSPACE = "${workspaceFolder}"
-_OR_EMPTY = """ | /bin/sh -c 'read -r reply || reply={}; printf %s "$reply"'"""
 # The shell and MCP have hooks of their own.
 _MATCHERS = {
     "preToolUse": {"matcher": "Read|Write|StrReplace|Delete|WebFetch|WebSearch|Task"},
@@ -122,7 +125,7 @@ def _letters_and_digits(path: str) -> str:
 
     How Cursor turns a path into a name is not documented, beyond dropping punctuation.
     """
-    return re.sub("[^A-Za-z0-9]", "", path)
+    return re.sub("[^a-z0-9]", "", path.lower())  # a drive comes in either case
 
 
 class Cursor(plugin.Agent):
@@ -137,6 +140,7 @@ class Cursor(plugin.Agent):
     program = "cursor-agent"
     transcripts = CursorTranscripts()
     dialect = _DIALECT
+    windows_shell = "powershell"
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
     def profile(self, machine: plugin.Machine) -> plugin.Profile:
@@ -169,8 +173,8 @@ class Cursor(plugin.Agent):
 
 def _hook(wiring: plugin.Wiring, event: str) -> dict[str, str]:
     # Where it waits for a decision, a reply that is not JSON may count as a refusal.
-    always = _OR_EMPTY if event.startswith(("before", "pre")) else ""
-    return {"command": wiring.hook_command(event) + always} | _MATCHERS.get(event, {})
+    always = "{}" if event.startswith(("before", "pre")) else ""
+    return {"command": wiring.hook_command(event, or_else=always)} | _MATCHERS.get(event, {})
 
 
 @plugin.hookimpl

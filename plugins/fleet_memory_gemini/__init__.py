@@ -17,7 +17,7 @@ prompt = "/fleet-memory {{args}}"
 # Gemini has no switch for its own memory, so writing to it is denied.
 _POLICY = r"""[[rule]]
 toolName = ["write_file", "replace"]
-argsPattern = '"file_path":"[^"]*\.gemini/tmp/[^/"]+/memory/'
+argsPattern = '"file_path":"[^"]*\.gemini[/\\]+tmp[/\\]+[^/\\"]+[/\\]+memory[/\\]'
 decision = "deny"
 priority = 900
 denyMessage = "Your memory is the fleetmem server now. Save this with memory_save."
@@ -35,6 +35,7 @@ class Gemini(plugin.Agent):
     writes_back = True
     transcripts = GeminiTranscripts()
     dialect = DIALECT
+    windows_shell = "powershell"
     expands_variables = True
     sandbox_flag = "--include-directories"
     lacks = (

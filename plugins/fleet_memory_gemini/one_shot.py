@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.plugin import AgentModel, Completion, ModelFailed, Printed, read_config
+from fleet_memory.plugin import (
+    AgentModel,
+    Completion,
+    ModelFailed,
+    Printed,
+    link_or_copy,
+    read_config,
+)
 
 _SIGN_IN = (
     "oauth_creds.json",
@@ -61,14 +68,15 @@ class GeminiModel(GeminiFamilyModel):
 
     def ask(self, instructions: str, prompt: str, scratch: Path) -> Printed:
         self._make_home(scratch)
-        (system := scratch / "system.md").write_text(instructions)
+        (system := scratch / "system.md").write_bytes(instructions.encode())
         env = {
             **self.machine.env,
             "GEMINI_CLI_HOME": str(scratch),
             "GEMINI_SYSTEM_MD": str(system),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_SANDBOX": "false",
-            "TMPDIR": str(scratch),  # it leaves a report with the whole prompt there after an error
+            # After an error it leaves a report with the whole prompt there.
+            **dict.fromkeys(("TMPDIR", "TEMP"), str(scratch)),
         }
         arguments = ["--output-format=stream-json", *self.choice]
         return self.run(arguments, prompt, scratch, env)
@@ -94,10 +102,10 @@ class GeminiModel(GeminiFamilyModel):
         ours.mkdir()
         for name in _SIGN_IN:
             if (theirs / name).exists():
-                (ours / name).symlink_to(theirs / name)
+                link_or_copy(theirs / name, ours / name)
         # There is always one, or Gemini would look for it in the folders above, which are shared.
         if variables := next(filter(Path.is_file, (theirs / ".env", home / ".env")), None):
-            (ours / ".env").symlink_to(variables)
+            link_or_copy(variables, ours / ".env")
         else:
             (ours / ".env").touch()
         file = theirs / "settings.json"
@@ -109,4 +117,4 @@ class GeminiModel(GeminiFamilyModel):
         auth = read_config(file, "security", "auth", has_comments=True)
         settings["tools"] = {"core": ["list_directory"] if self.needs_a_tool else []}
         settings["security"] = {"auth": auth or {}}
-        (ours / "settings.json").write_text(json.dumps(settings))
+        (ours / "settings.json").write_bytes(json.dumps(settings).encode())

@@ -36,7 +36,7 @@ class LlamaCpp(Agent):
 def _users_prompt(request: LaunchRequest) -> str:
     last = request.value_of(*_TEXT_FLAGS, *_FILE_FLAGS)
     if last is not None and last == request.value_of(*_FILE_FLAGS):
-        return (request.folder / last).read_text(errors="replace")
+        return (request.folder / last).read_text("utf-8", "replace")
     return last or ""
 
 

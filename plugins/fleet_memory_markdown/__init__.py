@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory import plugin
-from fleet_memory.adapters.helpers import name_key, split_front_matter
+from fleet_memory.adapters.helpers import name_key, no_device, split_front_matter
 from fleet_memory_markdown.links import Targets, is_links, written_links
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|#^\[\]]')
@@ -79,7 +79,7 @@ def _name(note: plugin.Note) -> str:
 def _stem(name: str) -> str:
     """Return a file stem as close to the name as file systems and Obsidian's links allow."""
     plain = " ".join(_NOT_IN_FILE_NAMES.sub(" ", name).split())
-    return plain.encode()[:_STEM_BYTES].decode(errors="ignore").strip(". ") or "note"
+    return no_device(plain.encode()[:_STEM_BYTES].decode(errors="ignore").strip(". ") or "note")
 
 
 @plugin.hookimpl
@@ -92,12 +92,12 @@ def _find_vaults(machine: plugin.Machine) -> Iterator[Path]:
     home = machine.home
     flatpak = home / ".var/app/md.obsidian.Obsidian/config"
     usual = machine.folder("XDG_CONFIG_HOME") or home / ".config"
-    configs = (usual, flatpak, home / "Library/Application Support")
+    configs = (usual, flatpak, home / "Library/Application Support", home / "AppData/Roaming")
     tables = [plugin.read_config(folder / "obsidian/obsidian.json", "vaults") for folder in configs]
     tables.append(plugin.read_config(home / ".basic-memory/config.json", "projects"))
     for table in tables:
         for entry in table.values() if isinstance(table, dict) else ():
             path = entry.get("path") if isinstance(entry, dict) else entry
-            if isinstance(path, str) and path.startswith(("/", "~/")) and "\0" not in path:
-                yield home / path.removeprefix("~/")
+            if isinstance(path, str) and (vault := plugin.full_path(path, home)):
+                yield vault
     yield machine.folder("BASIC_MEMORY_HOME") or home / "basic-memory"

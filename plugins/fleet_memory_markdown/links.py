@@ -104,4 +104,4 @@ class Targets:
 
 
 def _plain(path: Path) -> str:
-    return name_key(_SUFFIX.sub("", os.path.normpath(path)))
+    return name_key(_SUFFIX.sub("", Path(os.path.normpath(path)).as_posix()))

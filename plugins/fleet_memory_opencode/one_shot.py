@@ -41,7 +41,9 @@ class OpencodeModel(AgentModel):
     destination = "the provider that your opencode uses, on your account"
 
     def ask(self, instructions: str, prompt: str, scratch: Path) -> Printed:
-        (system := scratch / "system.md").write_text(instructions)  # a config's text is expanded
+        (system := scratch / "system.md").write_bytes(
+            instructions.encode()
+        )  # a config's text is expanded
         agent = {"mode": "primary", "prompt": f"{{file:{system}}}", "permission": {"*": "deny"}}
         config = self._providers(scratch) | _SETTINGS | {"agent": {_AGENT: agent}}
         # Where it may write, it installs a package for plugins.
@@ -77,7 +79,9 @@ class OpencodeModel(AgentModel):
         files += filter(None, [machine.folder("OPENCODE_CONFIG")])
         if folder := machine.folder("OPENCODE_CONFIG_DIR"):
             files += [folder / name for name in _NAMES]
-        (inline := scratch / "inline.json").write_text(machine.env.get(INLINE_CONFIG) or "{}")
+        (inline := scratch / "inline.json").write_bytes(
+            (machine.env.get(INLINE_CONFIG) or "{}").encode()
+        )
         config: dict[str, Any] = {}
         for file in filter(Path.exists, [*files, inline]):
             if not isinstance(given := read_config(file, has_comments=True), dict):
@@ -101,7 +105,7 @@ class OpencodeModel(AgentModel):
 def _with_absolute_files(text: str, folder: Path) -> str:
     """Resolve each `{file:PATH}` against its config's folder, as opencode would."""
     start = json.dumps(f"{{file:{folder}/", ensure_ascii=False)[1:-1]
-    return re.sub(r"\{file:(?![/~])", lambda _: start, text)
+    return re.sub(r"\{file:(?![/~\\]|[A-Za-z]:)", lambda _: start, text)
 
 
 def _merged(earlier: Any, later: Any) -> Any:

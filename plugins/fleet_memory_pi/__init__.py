@@ -34,9 +34,8 @@ class PiTranscripts(said.Transcripts):
     def roots(self, profile: plugin.Profile) -> Iterable[Path]:
         setting = str(plugin.read_config(profile.root / "settings.json", "sessionDir") or "")
         # A relative one is in each project, where a clone could bring sessions that nobody had.
-        moved = [setting.removeprefix("~/")] if setting.startswith(("/", "~/")) else []
-        folders = (profile.user_home / each for each in moved)
-        return [profile.transcript_root, *folders, profile.root / "sessions"]
+        moved = filter(None, [plugin.full_path(setting, profile.user_home)])
+        return [profile.transcript_root, *moved, profile.root / "sessions"]
 
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
         files = (*root.glob("*_*.jsonl"), *root.glob("*/*_*.jsonl"))

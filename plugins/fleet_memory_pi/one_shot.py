@@ -17,7 +17,7 @@ class PiModel(AgentModel):
     destination = "the provider that your pi uses, on your account"
 
     def ask(self, instructions: str, prompt: str, scratch: Path) -> Printed:
-        (system := scratch / "system.md").write_text(instructions)
+        (system := scratch / "system.md").write_bytes(instructions.encode())
         choice = ["--model", self.model] if self.model else []
         arguments = [*_FLAGS, *choice, "--system-prompt", str(system)]
         return self.run(arguments, prompt, scratch, self.machine.env)

@@ -50,6 +50,7 @@ class Qwen(plugin.Agent):
     writes_back = True
     transcripts = QwenTranscripts()
     dialect = DIALECT
+    windows_shell = "cmd"
     expands_variables = True
     sandbox_flag = "--include-directories"
     lacks = ("index for a subagent before its first tool call",)
@@ -146,10 +147,10 @@ def _server(wiring: plugin.Wiring) -> dict[str, Any]:
 
 def _hooks(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
-    (hook,) = wiring.hook_group(event, per_second=1000)["hooks"]  # older ones take no seconds
-    if wiring.is_for_older_than(_LATE_INSTRUCTIONS_SINCE):
-        hook["command"] += " --index"
-    return matcher | {"hooks": [hook]}
+    more = ["--index"] if wiring.is_for_older_than(_LATE_INSTRUCTIONS_SINCE) else []
+    return matcher | wiring.hook_group(
+        event, per_second=1000, more=more
+    )  # older ones take no seconds
 
 
 @plugin.hookimpl

@@ -47,6 +47,6 @@ class QwenModel(GeminiFamilyModel):
 
     def retries(self, printed: Printed, scratch: Path) -> Sequence[str]:
         """Only its debug log tells of them."""
-        log = "".join(file.read_text(errors="replace") for file in scratch.glob("debug/*.txt"))
+        log = "".join(file.read_text("utf-8", "replace") for file in scratch.glob("debug/*.txt"))
         in_full = re.findall(r"\[OPENAI_ERROR\] (.*)", log)
         return in_full or re.findall(r"Attempt \d+ failed.*", log)

@@ -15,7 +15,12 @@ _TEAM = "QWEN_CODE_MEMORY_TEAM"
 _SCOPE = "QWEN_CODE_MEMORY_PROJECT_SCOPE"
 SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
-ADMINISTRATORS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
+_OF_EACH_SYSTEM = (
+    "/etc/qwen-code",
+    "/Library/Application Support/QwenCode",
+    "C:/ProgramData/qwen-code",
+)
+ADMINISTRATORS = tuple(each for each in _OF_EACH_SYSTEM if Path(each).is_absolute())
 _FOR_PROJECTS = (_BASE, _LOCAL, _TEAM)
 """The variables that a project's `.env` or a setting's `env` may set too."""
 _VARIABLES = (*_FOR_PROJECTS, _RUNTIME, _SCOPE, SYSTEM_SETTINGS, _DEFAULTS)
@@ -45,9 +50,7 @@ def profile(machine: plugin.Machine) -> plugin.Profile:
     # A setting's text may name any variable.
     named = (a or b for a, b in _PLACEHOLDER.findall(_runtime_setting([_read(root)])))
     details = {name: machine.env[name] for name in (*_VARIABLES, *named) if machine.env.get(name)}
-    if details.get(SYSTEM_SETTINGS, "").endswith(
-        "/launch.json"
-    ):  # a launch's, and no administrator's
+    if Path(details.get(SYSTEM_SETTINGS, "")).name == "launch.json":  # ours, and no administrator's
         del details[SYSTEM_SETTINGS]
     return plugin.Profile(root, machine.home, details)
 
@@ -86,8 +89,8 @@ class Settings:
         )
 
     def _path(self, written: str, folder: Path | None) -> Path | None:
-        if written == "~" or written.startswith(("~/", "/")):
-            folder, written = self._profile.user_home, re.sub("^~/?", "", written)
+        if full := plugin.full_path(written, self._profile.user_home):
+            folder, written = full, ""
         return folder and Path(os.path.normpath(folder / written))
 
     def _administrators(self, variable: str, name: str) -> list[Any]:

@@ -103,7 +103,8 @@ def _starts(folders: Iterable[Path]) -> list[Path]:
 
 def _slug(folder: Path) -> str:
     """A character beyond 16 bits is two to JavaScript."""
-    return re.sub("[^A-Za-z0-9]", lambda c: "-" * (1 + (ord(c[0]) > 0xFFFF)), str(folder))
+    path = str(folder).lower() if plugin.is_windows_path(str(folder)) else str(folder)
+    return re.sub("[^A-Za-z0-9]", lambda c: "-" * (1 + (ord(c[0]) > 0xFFFF)), path)
 
 
 def _started_in(roots: Iterable[Path]) -> Iterator[Path]:

@@ -117,7 +117,7 @@ class QwenTranscripts(said.Transcripts):
                 if definition.suffix == ".toml":
                     text = str(plugin.read_config(definition, "prompt"))
                 else:
-                    text = definition.read_text(errors="replace")
+                    text = definition.read_text("utf-8", "replace")
                 text = re.sub(r"(?s)\A\W?---.*?\n---", "", text)
                 fixed = re.sub(rf"{_INLINED}|@\{{[^{{}}]*\}}|\{{\{{args\}}\}}", " ", text).split()
                 is_recognisable = fixed or f"/{definition.stem}" in invoked.arguments

@@ -1,7 +1,6 @@
 """Agents as the text model, with invented output from a script in each program's place."""
 
 import json
-import shlex
 import time
 from datetime import UTC, datetime
 
@@ -13,7 +12,8 @@ from fleet_memory.adapters.model_complaints import failure_from
 from fleet_memory.adapters.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
 from fleet_memory.plugin import Machine
-from support.world import write
+from support.isolation import needs
+from support.world import fake_program, write
 
 HOUR = 3600
 USED = {"input_tokens": 7, "output_tokens": 2}
@@ -63,10 +63,10 @@ def pi_message(**message):
 
 
 def ask(world, agent, records=(), then=""):
-    printed = shlex.quote("\n".join(["A warning", "[1]", *map(json.dumps, records)]))
-    listing = """[ "$1" != debug ] || { echo '{"models": []}'; exit; }"""
-    script = f"#!/bin/sh\n{listing}\nprintf '%s\\n' {printed}\n{then}\n"
-    write(world.root / "bin" / agent, script).chmod(0o700)
+    printed = "\n".join(["A warning", "[1]", *map(json.dumps, records)])
+    listing = """if sys.argv[1] == "debug": sys.exit(print('{"models": []}'))"""
+    code = f"import os, shutil, sys, time\n{listing}\nprint({printed!r}, flush=True)\n{then}\n"
+    fake_program(world.root / "bin" / agent, code)
     machine = Machine(world.env | {"PATH": str(world.root / "bin")})
     return Plugins().text_model(agent, machine).complete("Judge this.", "A text", 100)
 
@@ -78,12 +78,17 @@ def test_each_agents_output_is_read(world, agent):
     about_limits = "429: usage limit"  # in an answer, that is only text
     assert ask(world, agent, answer_of(agent, about_limits)) == Completion(about_limits, 9)
     with pytest.raises(Overloaded) as limit:
-        ask(world, agent, error_of(agent, "Usage limit reached. Try again in 2 hours."), "exit 1")
+        ask(
+            world,
+            agent,
+            error_of(agent, "Usage limit reached. Try again in 2 hours."),
+            "sys.exit(1)",
+        )
     assert limit.value.seconds == 2 * HOUR
     with pytest.raises(RequestRefused):
-        ask(world, agent, error_of(agent, "Prompt is too long"), "exit 1")
+        ask(world, agent, error_of(agent, "Prompt is too long"), "sys.exit(1)")
     with pytest.raises(ModelFailed, match=f"{agent} said: Please sign in") as failure:
-        ask(world, agent, then="echo Please sign in >&2; exit 1")
+        ask(world, agent, then="sys.exit('Please sign in')")
     assert type(failure.value) is ModelFailed
     with pytest.raises(ModelFailed, match="gave no answer"):
         ask(world, agent)
@@ -99,14 +104,22 @@ def test_each_agents_output_is_read(world, agent):
 def test_an_agent_that_sits_out_a_limit_is_ended(world, monkeypatch, complaints, seconds):
     monkeypatch.setattr(agent_model, "_LOOK_EVERY", 0.01)
     with pytest.raises(Overloaded) as limit:
-        ask(world, "gemini", then=f"printf '%s\\n' {shlex.join(complaints)} >&2; /bin/sleep 600")
+        ask(
+            world,
+            "gemini",
+            then=f"print(*{complaints}, sep='\\n', file=sys.stderr); time.sleep(600)",
+        )
     assert limit.value.seconds == seconds
 
 
 def test_one_that_gets_over_a_short_limit_is_left_to_answer(world, monkeypatch):
     monkeypatch.setattr(agent_model, "_LOOK_EVERY", 0.01)
-    then = "echo 'Attempt 1 failed with status 429.' >&2; /bin/sleep 0.1"
+    then = "print('Attempt 1 failed with status 429.', file=sys.stderr); time.sleep(0.1)"
     assert ask(world, "gemini", answer_of("gemini", "Yes"), then).text == "Yes"
+
+
+def copying(world, variable, name):
+    return f"shutil.copy(os.environ[{variable!r}] + '/{name}', {str(world.root / 'seen')!r})"
 
 
 def test_copilots_temporary_home_has_the_sign_in_and_nothing_that_runs(world):
@@ -114,14 +127,14 @@ def test_copilots_temporary_home_has_the_sign_in_and_nothing_that_runs(world):
     sign_in = {"lastLoggedInUser": user, "loggedInUsers": [user], "copilotTokens": {"ada": "t"}}
     config = sign_in | {"installedPlugins": [{"name": "mine"}], "hooks": {"sessionStart": []}}
     write(world.home / ".copilot/config.json", f"// managed\n{json.dumps(config)}")
-    then = f'/bin/cat "$COPILOT_HOME/config.json" > {world.root}/seen'
+    then = copying(world, "COPILOT_HOME", "config.json")
     ask(world, "copilot", answer_of("copilot", "Yes"), then)
     assert json.loads((world.root / "seen").read_text()) == sign_in
 
 
 def test_geminis_temporary_home_has_the_sign_in_and_leaves_it_whole(world):
     credentials = write(world.home / ".gemini/oauth_creds.json", "mine")
-    then = f'/bin/cat "$GEMINI_CLI_HOME/.gemini/oauth_creds.json" > {world.root}/seen'
+    then = copying(world, "GEMINI_CLI_HOME", ".gemini/oauth_creds.json")
     ask(world, "gemini", answer_of("gemini", "Yes"), then)
     assert (world.root / "seen").read_text() == credentials.read_text() == "mine"
 
@@ -142,7 +155,7 @@ def at_ten_pm(monkeypatch):
     monkeypatch.setattr(clock, "now", datetime(2030, 12, 31, 22, tzinfo=UTC).timestamp)
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1")
-        time.tzset()
+        needs(time, "tzset")()
         yield
     time.tzset()
 

@@ -4,15 +4,19 @@ import errno
 import json
 import re
 import subprocess
+from dataclasses import replace
 from unittest import mock
 
 import pytest
 
 from fleet_memory.adapters import wiring
 from fleet_memory.configedit.draft import read_config
+from fleet_memory.core import shell_text
+from fleet_memory.platform.launcher import Launcher
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS
 from support.world import World, messages, write
 
+pytestmark = pytest.mark.posix("these are the commands for sh, and earlier releases had no others")
 HOMES = ["o'neil", 'a "b" $f ${f} `f` *', "é\\ $GEMINI_CWD; {f}"]
 SETTINGS = {"gemini": ".gemini/settings.json", "qwen": ".qwen/settings.json"}
 
@@ -40,6 +44,7 @@ def test_no_variable_or_path_changes_what_they_run(tmp_path, home, store):
     env = {"HOME": str(user_home), "f": str(planted), "GEMINI_CWD": "/", "PATH": "/usr/bin:/bin"}
     for portable in (user_home, None):
         made = wiring.wiring_for("gemini", wiring.Home(root), portable)
+        made = replace(made, windows_shell="cmd")
         tail = [] if portable else ["--standalone"]
         tail += [] if portable and store == ".fleet-memory" else ["--home", str(root)]
         for shell in ("sh", "bash"):
@@ -59,10 +64,9 @@ def test_without_a_home_no_file_of_the_repository_is_run(tmp_path):
 def switch_on_as_released(world, monkeypatch, agent):
     script = 'f="$HOME"/.fleet-memory/launcher.sh; [ ! -r "$f" ] || . "$f"'
     with monkeypatch.context() as patch:
-        patch.setattr(
-            wiring, "launcher_command", lambda *_: ("/bin/sh", "-c", script, "fleet-memory")
-        )
-        patch.setattr(wiring.shell_text, "quote", wiring.shell_text.shlex.quote)
+        patch.setattr(Launcher, "for_posix", ("/bin/sh", "-c", script, "fleet-memory"))
+        patch.setattr(Launcher, "hook_line", lambda own, args, *_: own.sh_line(args))
+        patch.setattr(shell_text, "quote", shell_text.shlex.quote)
         before = world.install(agent).read_bytes()
         world.install_codex()
         world.ok("on", "--yes")

@@ -15,7 +15,8 @@ from fleet_memory_muse import Muse
 from fleet_memory_opencode import Opencode
 from fleet_memory_pi import Pi
 from fleet_memory_qwen import Qwen
-from support.world import write
+from support.isolation import ON_WINDOWS
+from support.world import fake_program, write
 
 
 class TestClaude(AdapterConformance):
@@ -71,6 +72,7 @@ class TestQwen(AdapterConformance):
 
     def add_note(self, home, working_copy, text):
         name = re.sub("[^A-Za-z0-9]", "-", str(working_copy))
+        name = name.lower() if ON_WINDOWS else name
         return bool(write(home / ".qwen/projects" / name / "memory/a.md", text))
 
 
@@ -99,7 +101,7 @@ class TestLlamaCpp(AdapterConformance):
     agent = LlamaCpp()
 
     def install(self, home):
-        write(home / "bin/llama-cli", "").chmod(0o755)
+        fake_program(home / "bin/llama-cli")
 
 
 class OneFolder(Cursor):

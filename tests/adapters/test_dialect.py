@@ -131,6 +131,7 @@ def test_a_misspelt_part_is_refused():
         ("claude", "Stop", []),
     ],
 )
+@pytest.mark.posix("it has another launcher")
 def test_each_agent_hears_in_its_own_dialect_that_the_program_is_gone(
     world, monkeypatch, agent, event, keys
 ):

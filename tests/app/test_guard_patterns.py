@@ -51,7 +51,9 @@ def test_the_answer_shows_what_it_stops_and_offers_the_other_spelling(world):
     world.save("rule")
     said = world.run("guard", "rule", "$ git push --force", "migrations/").output
     assert "it stops `git push --force` and a call on the file migrations/file." in said
-    assert "fleet-memory guard rule 'git push --force' migrations/ 'git push -f'" in said
+    assert "fleet-memory guard rule 'git push --force' migrations/ 'git push -f'" in said.replace(
+        '"', "'"
+    )
     assert "No program here is named force" in world.run("guard", "rule", "force push").output
     said = world.run("guard", "rule", ", ".join(BOTH)).output
     assert "no longer stops force push" in said and "does not stop" not in said

@@ -1,16 +1,14 @@
 import json
-import signal
 import subprocess
-import sys
 
 import pytest
 
 from support.world import PROGRAM, note, tree, write
 
-FAKE = f"""#!{sys.executable}
+FAKE = """
 import json, os, signal, sys
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(42))
-print(json.dumps({{"args": sys.argv[1:], "env": dict(os.environ)}}), flush=True)
+print(json.dumps({"args": sys.argv[1:], "env": dict(os.environ)}), flush=True)
 sys.exit(int(sys.stdin.readline() or 0))
 """
 
@@ -18,8 +16,7 @@ sys.exit(int(sys.stdin.readline() or 0))
 @pytest.fixture
 def fakes(world):
     for name in ("claude", "codex"):
-        write(world.root / "bin" / name, FAKE).chmod(0o755)
-    world.env["PATH"] = f"{world.root / 'bin'}:{world.env['PATH']}"
+        world.put_on_path(name, FAKE)
     return world
 
 
@@ -39,7 +36,8 @@ def test_run_passes_arguments_input_and_the_exit_code_and_records_the_session(fa
     assert session["ended"]
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGTERM, 42), (signal.SIGHUP, -signal.SIGHUP)])
+@pytest.mark.parametrize(("sent", "code"), [(15, 42), (1, -1)], ids=["TERM", "HUP"])
+@pytest.mark.posix("it has no signals")
 @pytest.mark.quick_first(1)
 def test_run_forwards_signals(fakes, sent, code):
     pipe = subprocess.PIPE

@@ -171,7 +171,7 @@ def test_a_forks_inherited_part_is_not_kept_again(world, talk):
 def test_cursors_transcripts_are_matched_to_their_project(world):
     (world.home / ".cursor").mkdir()
     world.ok("on", "--yes")
-    slug = str(world.cwd).strip("/").replace("/", "-")
+    slug = re.sub(r"\W+", "-", str(world.cwd)).strip("-")
     asked = "<attached_files>FILE</attached_files><user_query>\nWhich port?\n</user_query>"
     rows = [
         {"role": "user", "message": {"content": [{"type": "text", "text": asked}]}},

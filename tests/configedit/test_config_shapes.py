@@ -72,7 +72,7 @@ def test_on_takes_effect_and_off_gives_everything_back(world, name, text, touche
     if path.suffix == ".toml":
         assert switched["features"]["memories"] is switched["memories"]["use_memories"] is False
         assert not switched["features"].get("memory_tool")
-        assert switched["mcp_servers"]["fleetmem"]["command"] == "/bin/sh"
+        assert switched["mcp_servers"]["fleetmem"]["command"].endswith(("/bin/sh", "launcher.exe"))
     else:
         assert switched["autoMemoryEnabled"] is False
         assert switched["env"]["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] == "1"

@@ -9,6 +9,7 @@ import pytest
 from fleet_memory.core import redaction, secret_context, secret_statements, secrets
 from fleet_memory.core.secret_rules import RULES
 from support.credentials import pem_header
+from support.isolation import needs
 
 PARTS = [
     *"aA1 \n\t.-_/:=@$*\"'`\\|,(<>%+#",
@@ -38,6 +39,7 @@ def no_hang():
     def fail(*_):
         pytest.fail("a pattern backtracks without bound")
 
+    needs(signal, "setitimer")
     earlier = signal.signal(signal.SIGVTALRM, fail)
     signal.setitimer(signal.ITIMER_VIRTUAL, 10)
     yield

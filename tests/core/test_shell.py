@@ -1,6 +1,5 @@
 """One parser serves guards, triggers, exclusions and the check for outside content."""
 
-import os
 import re
 import subprocess
 
@@ -8,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fleet_memory.core.paths import resolve
 from fleet_memory.core.shell import parse_line
 from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.tool_calls import ToolCall
@@ -110,7 +110,7 @@ def test_a_programs_name_as_an_argument_runs_nothing(line):
 )
 def test_a_path_is_followed_to_where_it_leads(line):
     named = (re.sub("^~", "/home/me", each) for each in command_paths(parse_line(line)).named)
-    paths = [os.path.normpath(os.path.join("/home/me/repos/app", each)) for each in named]
+    paths = [resolve(each, "/home/me/repos/app") for each in named]
     assert "/home/me/repos/client/deal.txt" in paths
 
 
@@ -119,6 +119,7 @@ WORD_PARTS = ["a", "é", "a#", "\\ ", "\\'", "\\\n", "''", "'x \"$y;'", '"x \'|\
 
 @settings(max_examples=25)
 @given(st.lists(st.lists(st.sampled_from(WORD_PARTS), min_size=1).map("".join), min_size=1))
+@pytest.mark.posix("there is no sh")
 def test_words_are_those_that_a_shell_finds(words):
     line = f"printf '%s\\0' first {' '.join(words)} # the end"
     printed = subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout

@@ -1,7 +1,6 @@
 """Each refusal comes under a cap on memory and on processor time, which no load can disturb."""
 
 import io
-import resource
 import subprocess
 import sys
 import zipfile
@@ -19,6 +18,8 @@ BOMB = f"---\nname: bomb\ndescription: d\nagents: [{ALIASES}]\ntags: [{ALIASES}]
 
 
 def capped(world, *args, stdin=subprocess.DEVNULL):
+    resource = pytest.importorskip("resource", reason="a process cannot be limited")
+
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES * 2**20,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (SECONDS,) * 2)

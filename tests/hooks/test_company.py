@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 
 import pytest
@@ -13,6 +14,7 @@ from fleet_memory.core.hook_events import HOOK_PARENT
 from support.transcripts import ClaudeSession
 from support.world import write
 
+WAITING = [sys._base_executable, "-Sc", "import sys; sys.stdin.read()"]
 pytestmark = pytest.mark.usefixtures("on_world")
 
 TASK = "Move the thumbnails from ImageMagick to libvips, crop included."
@@ -152,7 +154,7 @@ def test_what_is_live_and_what_is_at_work(world, monkeypatch):
         return is_live(store, session), is_at_work(store, session)
 
     store = world.open_store()
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(WAITING, stdin=subprocess.PIPE) as process:
         first = at_work(world, env={"CLAUDE_PID": str(process.pid)})
         assert state("s1", "claude") == (True, True)
         first.stops()
@@ -194,7 +196,7 @@ def test_its_own_past_is_not_another(world):
 
 
 def test_an_agent_that_names_no_process_is_gone_with_its_hooks_parent(world):
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(WAITING, stdin=subprocess.PIPE) as process:
         env = {HOOK_PARENT: str(process.pid)}
         codex(world, env=env)
         asks(world, env=env)

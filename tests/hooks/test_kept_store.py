@@ -10,6 +10,7 @@ from fleet_memory.app.hooks import dispatch
 from fleet_memory.hooks.entry import answer_hook
 
 
+@pytest.mark.posix("an open file cannot be replaced")
 def test_it_is_used_again_and_closed_once_its_database_is_replaced(on_world, monkeypatch):
     world, kept = on_world, {}
     monkeypatch.setattr(dispatch, "_kept", kept)

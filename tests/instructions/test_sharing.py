@@ -164,7 +164,8 @@ def test_the_text_is_masked_and_stays_in_its_frame(on_world):
 def test_an_untrusted_folders_files_stay_out_but_not_the_users(world, agent):
     write(world.claude / "CLAUDE.md", "Call me captain.")
     write(world.cwd / "CLAUDE.md", RULE)
-    write(world.codex / "config.toml", f'[projects."{world.cwd}"]\ntrust_level = "untrusted"\n')
+    written = rf"\\?\{world.cwd}".lower() if world.cwd.drive else world.cwd
+    write(world.codex / "config.toml", f"[projects.'{written}']\ntrust_level = 'untrusted'\n")
     write(world.home / ".qwen/settings.json", '{"security": {"folderTrust": {"enabled": true}}}')
     entries = {str(world.home): "TRUST_FOLDER", str(world.cwd.parent): "DO_NOT_TRUST"}
     write(world.home / ".qwen/trustedFolders.json", json.dumps(entries))

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 
 import pytest
 
@@ -58,9 +59,8 @@ def test_a_second_process_parses_and_masks(history, processes, monkeypatch):
 
 
 def test_the_first_goes_on_if_the_second_dies(history, processes, monkeypatch):
-    monkeypatch.setattr(
-        ahead, "python_running", lambda _: ["/bin/sh", "-c", "cat >/dev/null; printf half"]
-    )
+    dying = [sys.executable, "-c", "import sys; sys.stdin.buffer.read(); print('half')"]
+    monkeypatch.setattr(ahead, "python_running", lambda _: dying)
     assert_all_is_kept(history)
     assert processes
 

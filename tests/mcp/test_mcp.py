@@ -185,7 +185,8 @@ def test_hot_paths_import_the_standard_library_alone(on_world, args):
     output, modules = imported("-m", "fleet_memory", *args)
     assert "About it" in output
     assert "hashlib" not in modules  # OpenSSL adds a fifth to a server's memory
-    assert modules - imported("-c", "import copy")[1] - sys.stdlib_module_names == {"fleet_memory"}
+    others = modules - imported("-c", "import copy")[1] - sys.stdlib_module_names
+    assert others - {"psutil" if sys.platform == "win32" else ""} == {"fleet_memory"}
 
 
 def test_a_save_with_no_scope_does_not_overwrite_a_user_memory(on_world):

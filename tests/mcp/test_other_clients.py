@@ -1,8 +1,11 @@
 """A client with no adapter and no hooks."""
 
 import json
+from unittest import mock
 
 import pytest
+
+from fleet_memory.platform.programs import with_essentials
 
 KEYS = {
     "Claude Desktop": "mcpServers",
@@ -17,9 +20,8 @@ def started(world, client):
     """The server as such a client starts it: in `/`, with only the variables of its entry."""
     config = json.loads(world.spawn("mcp", "--print-config", client).stdout)
     entry = config[KEYS[client]]["fleetmem"]
-    env = [f"{name}={value}" for name, value in entry["env"].items()]
-    command = ["env", "-i", *env, entry["command"], *entry["args"]]
-    return world.mcp(cwd="/", command=command)
+    with mock.patch.object(world, "env", with_essentials(entry["env"])):
+        return world.mcp(cwd="/", command=[entry["command"], *entry["args"]])
 
 
 def tell_roots(server, asked, *folders):
@@ -66,7 +68,7 @@ def test_for_a_client_without_roots_the_config_names_the_project(on_world):
     for client in ("zed", "cline"):
         args, said = printed(client, cwd=on_world.cwd / "src")
         assert args == ["--project", str(on_world.cwd)] and f"project at {on_world.cwd}" in said
-    assert f"{on_world.cwd}/.zed/settings.json" in printed("zed")[1]
+    assert str(on_world.cwd / ".zed/settings.json") in printed("zed")[1]
     assert printed("vscode", "--project", "src")[0] == ["--project", str(on_world.cwd / "src")]
     args, said = printed("zed", cwd=on_world.home)
     assert "--project" not in args and "names no project" in said

@@ -3,6 +3,7 @@
 import json
 import ssl
 import sys
+from pathlib import Path
 
 import pytest
 import trustme
@@ -112,4 +113,7 @@ def test_the_cache_and_offline_mode_are_the_hub_clients_own(world, env):
     program = f"import json, huggingface_hub.constants as hub; {show}"
     theirs = json.loads(world.spawn("-c", program, command=[sys.executable], env=env).stdout)
     env = world.env | env
-    assert [str(hub_cache(env)), not may_download("some/model", env)] == theirs
+    assert [hub_cache(env), not may_download("some/model", env)] == [
+        Path(theirs[0]).absolute(),
+        theirs[1],
+    ]

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import os
 import subprocess
 import sys
@@ -29,7 +28,7 @@ def any_file_system(request, monkeypatch):
         raise OSError(errno.ENOLCK, "No locks available")
 
     if request.param == "without locks":
-        monkeypatch.setattr(fcntl, "flock", refuse)
+        monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
 
 
 def contents(folder):
@@ -63,7 +62,7 @@ def test_racing_writers_all_succeed_and_readers_see_only_whole_files(folder):
 
     def write_and_read(data):
         files.write_atomically(folder / "new" / "file", data)
-        return (folder / "new" / "file").read_bytes()
+        return files.read_if_present(folder / "new" / "file")
 
     with ThreadPoolExecutor(len(versions)) as pool:
         assert set(pool.map(write_and_read, versions * 40)) <= set(versions)
@@ -80,6 +79,7 @@ def test_the_next_write_clears_away_what_a_killed_one_left(folder):
 
 
 def test_another_programs_lock_on_the_folder_holds_up_no_write(folder):
+    fcntl = pytest.importorskip("fcntl")
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.files import remove_tree
 from fleet_memory.worker import upkeep
 from support.devices import bodies, commits, sync_all
 from support.real_agents import INSTALLED, skip_or_fail
@@ -26,7 +27,7 @@ def new_git(tmp_path, monkeypatch):
 
 
 def reftable(world, object_format="sha1"):
-    shutil.rmtree(world.cwd / ".git")
+    remove_tree(world.cwd / ".git")
     formats = ("--ref-format=reftable", f"--object-format={object_format}")
     world.git(world.cwd, "init", "--initial-branch=main", *formats)
     return lambda *args, cwd=world.cwd: world.git(cwd, *args)
@@ -91,7 +92,7 @@ def sync_through(device, *formats):
     b.ok("forget", "leak", "--purge", "--yes")
     sync_all(b, a)
     assert bodies(a) == bodies(b) == {"ports": "Port 81."} and commits(a, remote) == 1
-    shutil.rmtree(a.store / "mirrors")
+    remove_tree(a.store / "mirrors")
     assert (a.ok("sync")["received"], commits(a, remote)) == (0, 1)
     return a, remote
 
@@ -104,7 +105,7 @@ def test_a_sha256_remote_syncs(device):
 def test_a_remote_may_be_replaced_by_one_of_another_format(new_git, device):
     a, remote = sync_through(device, "--object-format=sha256", "--ref-format=reftable")
     for object_format in ("sha1", "sha256"):
-        shutil.rmtree(remote)
+        remove_tree(remote)
         a.git(a.root, "init", "--bare", f"--object-format={object_format}", remote)
         a.ok("sync")
         (fresh := device(object_format)).ok("sync", "--remote", remote)

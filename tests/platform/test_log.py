@@ -1,6 +1,8 @@
 import stat
 import sys
 
+import pytest
+
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.log import log, read_log
 from support.credentials import fake_token
@@ -39,6 +41,7 @@ def test_everyday_work_is_logged_without_its_text(on_world):
     assert not any(word in text for word in ("quokka", "zebrafish", "okapi", token))
 
 
+@pytest.mark.posix("files have no modes")
 def test_the_log_is_private_and_keeps_only_the_latest(on_world):
     home = Home(on_world.store)
     for number in range(400):

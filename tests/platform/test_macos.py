@@ -1,7 +1,6 @@
 """What macOS does otherwise. On Linux its lacks are simulated."""
 
 import ctypes
-import fcntl
 import os
 import shutil
 import subprocess
@@ -9,10 +8,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from fleet_memory.platform import files, processes
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
+
+fcntl = pytest.importorskip("fcntl")
 
 
 def test_another_network_does_not_make_another_machine(world, monkeypatch):
@@ -40,7 +43,7 @@ def test_another_network_does_not_make_another_machine(world, monkeypatch):
 
 
 def test_a_prompts_words_are_not_taken_for_arguments(monkeypatch):
-    monkeypatch.setattr(processes, "Path", lambda path: Path("/absent", path.lstrip("/")))
+    monkeypatch.setattr(processes._own, "Path", lambda path: Path("/absent", path.lstrip("/")))
     command = ["sh", "-c", "echo; read line", "-i", "mkdir -p x"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, **pipes, start_new_session=True) as agent:

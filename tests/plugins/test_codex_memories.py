@@ -79,7 +79,10 @@ def test_export_writes_ad_hoc_notes_once_and_never_takes_them_back_in(world):
     pattern = r"extensions/ad_hoc/notes/\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-([a-z0-9-]+)\.md"
     texts = {re.fullmatch(pattern, name)[1]: data.decode() for name, data in added.items()}
     assert set(texts) == {"ubung-tabs", "tone"}
-    assert f"cwd={world.cwd};" in texts["ubung-tabs"] and "cwd" not in texts["tone"]
+    assert (
+        f"cwd={world.cwd};" in texts["ubung-tabs"].replace("\\\\", "\\")
+        and "cwd" not in texts["tone"]
+    )
     assert world.ok("export", "codex", "--yes")["counts"] == {"unchanged": 7}
     assert world.ok("import", "codex")["counts"] == {"unchanged": 7}
     world.ok("import", "codex", "--home", world.home / "second")

@@ -33,7 +33,7 @@ def start_hooks(world, **payload):
         "stdin": json.dumps({"session_id": "c"} | payload),
         "env": env,
     }
-    return [world.spawn(command=["sh", "-c", command], **how).stdout for command in commands]
+    return [world.run_hook_line(command, **how).stdout for command in commands]
 
 
 def test_the_project_is_the_workspace_though_the_server_starts_at_home(cursor):
@@ -88,7 +88,7 @@ def test_the_tool_descriptions_say_when_to_use_memory(cursor):
 def fires(world, event, conversation="c", **payload):
     (hook,) = json.loads((world.home / ".cursor/hooks.json").read_text())["hooks"][event]
     payload |= {"conversation_id": conversation, "workspace_roots": [str(world.cwd)]}
-    done = world.spawn(command=["sh", "-c", hook["command"]], stdin=json.dumps(payload))
+    done = world.run_hook_line(hook["command"], stdin=json.dumps(payload))
     assert done.returncode == 0
     return json.loads(done.stdout)
 

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from support import sources
+from support.isolation import needs
 from support.sources import arrows
 from support.world import messages, statuses, tree, write
 
@@ -60,7 +61,7 @@ def test_what_cannot_be_read_is_named_with_its_cause(world):
     (notes / "sub/twin.md").symlink_to("../open.md")
     (notes / "broken.md").symlink_to("nothing.md")
     (notes / "away").symlink_to(write(world.home / "private/diary.md", "Private.").parent)
-    os.mkfifo(notes / "pipe.md")
+    needs(os, "mkfifo")(notes / "pipe.md")
     result = world.ok("import", "markdown", notes)
     assert statuses(result) == dict.fromkeys(["latin", "broken", "away", "pipe"], "invalid") | {
         "open": "new",

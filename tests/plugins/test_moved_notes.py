@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from fleet_memory.platform.terminal import quote, with_input
 from support.world import messages, note, tree, write
 
 RUN = {"advanced": {"runtimeOutputDir": "~/run"}}
@@ -34,8 +35,9 @@ MOVES = {
 }
 
 
-def slug(folder):
-    return re.sub("[^A-Za-z0-9]", "-", str(folder))
+def slug(folder, agent="qwen"):
+    name = re.sub("[^A-Za-z0-9]", "-", str(folder))
+    return name.lower() if folder.drive and agent == "qwen" else name
 
 
 @pytest.mark.parametrize(("agent", "files", "env", "loaded"), MOVES.values(), ids=MOVES)
@@ -43,8 +45,8 @@ def test_they_come_in_and_go_back(world, agent, files, env, loaded):
     world.install(agent)
     for name, text in files.items():
         text = text if isinstance(text, str) else json.dumps(text)
-        write(world.home / name, re.sub(r"\bHOME/", f"{world.home}/", text))
-    folder = world.home / loaded.replace("SLUG", slug(world.cwd))
+        write(world.home / name, re.sub(r"\bHOME/", f"{world.home.as_posix()}/", text))
+    folder = world.home / loaded.replace("SLUG", slug(world.cwd, agent))
     write(folder / "ports.md", note("ports"))
     env = {name: str(world.home) if value == "HOME" else value for name, value in env.items()}
     world.ok("on", "--yes", env=env, cwd=world.home)
@@ -94,7 +96,7 @@ def test_qwens_team_notes_come_in_and_are_never_changed(world):
 def test_a_repositorys_notes_that_qwen_may_not_load_are_listed(world, settings, name):
     write(world.home / ".qwen/settings.json", json.dumps(settings))
     folder = write(world.cwd / ".qwen" / name / "ports.md", note("ports")).parent
-    assert f"fleet-memory import qwen {folder}" in messages(world.ok("on", "--yes"))
+    assert f"fleet-memory import qwen {quote(str(folder))}" in messages(world.ok("on", "--yes"))
     assert world.names() == []
     world.ok("import", "qwen", folder)
     assert world.names() == ["ports"]
@@ -104,7 +106,7 @@ def test_claudes_subagents_notes_follow_its_memory_folder(world):
     world.install_claude()
     base = world.home / "base"
     write(base / "agent-memory/critic/a.md", note("users"))
-    write(base / "projects" / slug(world.cwd) / "agent-memory-local/tester/b.md", note("local"))
+    write(base / "projects" / slug(world.cwd, "claude") / "agent-memory-local/tester/b.md", note("local"))
     world.claude_notes({"c.md": note("earlier")})
     world.ok("on", "--yes", env={"CLAUDE_CODE_REMOTE_MEMORY_DIR": str(base)})
     assert world.names() == ["critic/users", "earlier", "tester/local"]
@@ -114,4 +116,7 @@ def test_codexs_newer_folder_is_listed(world):
     write(world.codex / "config.toml", '[memories]\nversion = "v2"\n')
     summary = write(world.codex / "memories_v2/memory_summary.md", "v1\nLikes tabs.\n")
     told = messages(world.ok("on", "--dry-run"))
-    assert f"stay behind in {summary.parent}" in told and f"< {summary}" in told
+    assert (
+        f"stay behind in {summary.parent}" in told
+        and with_input("", summary).removeprefix("cmd /c ") in told
+    )

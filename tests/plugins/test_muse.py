@@ -8,6 +8,8 @@ import pytest
 from fleet_memory_muse.stores import path_hash
 from support.world import kinds, messages, note, statuses, tree, write
 
+pytestmark = pytest.mark.posix("Muse Code does not run there")
+
 
 @pytest.fixture
 def settings(world):

@@ -3,6 +3,7 @@ import tomllib
 import pytest
 
 from fleet_memory import FleetMemory, FleetMemoryError
+from fleet_memory.platform.launcher import Launcher
 from support.transcripts import ClaudeSession
 from support.world import PROGRAM, messages, tree
 
@@ -44,8 +45,9 @@ def test_a_limit_from_while_the_switch_was_off_holds_once_it_is_on(world):
     world.ok("on", "--yes")
     assert can(world.mcp(env=claude["env"])) == "read"
     (args,) = (word for word in codex["args"] if word.startswith("mcp_servers.fleetmem.args="))
+    launcher = Launcher(world.store).for_this_system[0]
     assert (
-        can(world.mcp(command=["/bin/sh", *tomllib.loads(args)["mcp_servers"]["fleetmem"]["args"]]))
+        can(world.mcp(command=[launcher, *tomllib.loads(args)["mcp_servers"]["fleetmem"]["args"]]))
         == "read"
     )
 

@@ -1,13 +1,14 @@
 """A packed home, and moving it to where a test runs."""
 
 import contextlib
-import fcntl
 import json
 import re
 import shutil
 import sqlite3
 import tarfile
 from pathlib import Path
+
+from fleet_memory.platform.files import try_lock
 
 ROOT = Path("/tmp/stored-home")
 CONFIGS = {
@@ -25,8 +26,7 @@ READINGS = (
 def without_worker(world):
     """It would go by the real clock."""
     world.store.mkdir(0o700, exist_ok=True)
-    with (world.store / "worker.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with open(try_lock(world.store / "worker.lock", is_shared=False), "rb"):
         yield
 
 

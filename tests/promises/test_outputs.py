@@ -82,7 +82,7 @@ def outputs(world):
     for label, typed in COMMANDS.items():
         if label == "learn":
             sessions_that_run(world, *STAT, days_ago=1)
-        found[label] = keys_in(world.ok(*shlex.split(typed.replace("REMOTE", str(remote)))))
+        found[label] = keys_in(world.ok(*shlex.split(typed.replace("REMOTE", remote.as_posix()))))
         if label == "on":
             world.ok("config", "set", "approval", "always")
             session = ClaudeSession(world, first_prompt="Run the tests.")

@@ -41,6 +41,7 @@ def test_each_format_has_a_stored_home():
 
 
 @pytest.mark.quick_first(1)
+@pytest.mark.posix("the packed homes hold paths of Linux")
 def test_the_commands_say_what_they_said_then(world, answers):
     for reading, then in answers.items():
         if reading == "snapshots":  # its labels keep the folders of where it was packed
@@ -52,6 +53,7 @@ def test_the_commands_say_what_they_said_then(world, answers):
 
 
 @pytest.mark.quick_first(1)
+@pytest.mark.posix("the packed homes hold paths of Linux")
 def test_work_goes_on_in_it_and_off_gives_the_configs_back(world, answers):
     assert world.found("production") == ["deploys"]
     assert world.ok("conversations", "search", "zeppelin")["results"]
@@ -146,6 +148,7 @@ def test_a_home_from_a_newer_version_is_refused_untouched_by_every_door(on_world
 
 @pytest.mark.parametrize("first", ["hook", "command"])
 @pytest.mark.quick_first(1)
+@pytest.mark.posix("the packed homes hold paths of Linux")
 def test_facts_that_format_1_imported_from_an_index_are_given_whole(world, first):
     _, then = unpack(Path(__file__).with_name("index-of-format-1.tar.gz"), world)
     index = (world.claude_notes() / "MEMORY.md").read_text()

@@ -125,6 +125,7 @@ def test_memory_text_cannot_close_the_frame(on_world):
     assert on_world.hook("claude", "UserPromptSubmit", prompt=PROMPT).count("</fleet-memory>") == 1
 
 
+@pytest.mark.posix("it has no Unix sockets")
 def test_a_worker_that_never_answers_leaves_the_words(stocked, monkeypatch):
     monkeypatch.chdir(stocked.store)
     with socket.socket(socket.AF_UNIX) as silent:

@@ -45,6 +45,7 @@ def test_a_full_index_comes_whole_in_parts_that_keep_to_the_cap(world, shape):
 
 
 @pytest.mark.processes
+@pytest.mark.posix("its launcher cannot do without the script")
 def test_the_worker_gives_every_part_to_hooks_that_import_nothing_of_ours(world):
     switched_on(world, files := folder_of(SHAPES[0]))
     world.mcp().request("tools/list")  # an open session keeps the worker

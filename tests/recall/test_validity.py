@@ -10,6 +10,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Content, Scope
 from fleet_memory.core.validity import validity_of
 from support.devices import bare_remote
+from support.isolation import needs
 from support.world import World, note, write
 
 RULE = "Invoice totals round half to even, never up."
@@ -20,7 +21,7 @@ PROMPT = "the invoice totals are off by a cent, fix the rounding as invoice-roun
 def a_wednesday_in_prague(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
+        needs(time, "tzset")()
         patch.setattr(clock, "now", lambda: clock.parse("2031-03-26T10:00:00+01:00"))
         yield
     time.tzset()

@@ -1,17 +1,15 @@
 """A throwaway machine, with a script in the place of its agent."""
 
 import json
-import shlex
 import signal
 import sqlite3
 import subprocess
-import sys
 
 import pytest
 
 from support.devices import bodies
 from support.histories import STAT, STAT_LESSON, sessions_that_run
-from support.world import PROGRAM, eventually, write
+from support.world import PROGRAM, eventually
 
 SAVE = {"name": "learnt", "description": "d", "body": "In CI."}
 CALL = {
@@ -20,7 +18,8 @@ CALL = {
     "method": "tools/call",
     "params": {"name": "memory_save", "arguments": SAVE},
 }
-SAVES = f"echo '{json.dumps(CALL)}' | {PROGRAM[0]} mcp --agent claude"
+SERVER = [*PROGRAM, "mcp", "--agent", "claude"]
+SAVES = f"subprocess.run({SERVER}, input={json.dumps(CALL).encode()})"
 
 
 @pytest.fixture
@@ -52,8 +51,7 @@ def runner(server, device, capfd):
             return done.exit_code, done.output + capfd.readouterr().out
 
         made.job = job
-        write(made.root / "agent/claude", f"#!/bin/sh\n{script}\n").chmod(0o755)
-        made.env["PATH"] = f"{made.root}/agent:{made.env['PATH']}"
+        made.put_on_path("claude", f"import os, sqlite3, subprocess, sys, time\n{script}")
         made.given = {
             "FLEET_MEMORY_REMOTE": server.url,
             "FLEET_MEMORY_KEY": server.key("dev1", **narrowing),
@@ -67,10 +65,11 @@ def runner(server, device, capfd):
 @pytest.mark.quick_first(1)
 def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner, is_narrow):
     machine = runner(
-        f"{SAVES}; env; exit 3", project="example.invalid/acme/shop" if is_narrow else None
+        f"{SAVES}; print(os.environ); sys.exit(3)",
+        project="example.invalid/acme/shop" if is_narrow else None,
     )
     code, said = machine.job("claude")
-    assert code == 3 and "HOME=" in said and "fleetmem_team" not in said
+    assert code == 3 and "'HOME'" in said and "fleetmem_team" not in said
     assert set(machine.names()) == {"ports", "ours", "learnt", *["style"] * (not is_narrow)}
     assert b"quokka" not in machine.stored_bytes()
     owner.ok("sync")
@@ -103,7 +102,7 @@ def test_a_reading_key_saves_nothing(owner, runner):
 
 @pytest.mark.slow
 def test_a_cancelled_job_still_delivers(owner, runner):
-    machine = runner(f"{SAVES}; : > ready; exec sleep 60")
+    machine = runner(f"{SAVES}; open('ready', 'w'); time.sleep(60)")
     with subprocess.Popen(
         [*PROGRAM, "attach", "claude"], cwd=machine.cwd, env=machine.env | machine.given
     ) as job:
@@ -115,11 +114,9 @@ def test_a_cancelled_job_still_delivers(owner, runner):
 
 
 def test_it_fails_loudly(server, owner, runner):
-    script = "import sqlite3, sys\nwith sqlite3.connect(sys.argv[1]) as db: db.execute(sys.argv[2])"
-    revoke = shlex.join(
-        [sys.executable, "-c", script, server.database, "UPDATE keys SET is_revoked = 1"]
-    )
-    machine = runner(f": > ran; {revoke}; {SAVES}")
+    database = f"sqlite3.connect({server.database!r}, isolation_level=None)"
+    revoke = f"{database}.execute('UPDATE keys SET is_revoked = 1')"
+    machine = runner(f"open('ran', 'w'); {revoke}; {SAVES}")
     assert "FLEET_MEMORY_REMOTE" in machine.refused("attach", "claude")
     assert "of its own" in owner.refused("attach", env=machine.given)
     code, said = machine.job("claude")
@@ -148,7 +145,7 @@ def test_it_works_with_an_encrypted_git_remote(device, remote):
 
 
 def test_a_held_edit_waits_for_its_team_memory_and_goes_with_a_purge(server, owner, member, runner):
-    mate, machine = member("dev2", "admin"), runner(":", access="propose")
+    mate, machine = member("dev2", "admin"), runner("", access="propose")
     for name in ("kept", "purged"):
         mate.save(name, f"The {name} one.", "--scope", "team")
     mate.ok("sync")
@@ -176,7 +173,7 @@ def test_a_projects_key_gets_no_unrelated_team_and_proposes_a_user_memory(
     assert "git remote" in server.world.refused(
         "team-server", "keys", "add", "dev1", "x", "--project=", "--database", server.database
     )
-    machine = runner(":", project="example.invalid/acme/shop")
+    machine = runner("", project="example.invalid/acme/shop")
     machine.ok("attach", env=machine.given)
     assert b"zebrafish" not in machine.stored_bytes()
     machine.save("tabs", None, "--scope", "user")
@@ -230,7 +227,7 @@ def test_a_projects_key_is_refused_in_another_repository_and_still_serves_its_ow
 @pytest.mark.slow
 @pytest.mark.parametrize("needs_review", [False, True])
 def test_what_a_runner_learns_is_offered_to_the_team(server, owner, member, runner, needs_review):
-    admin, machine = member("a", "admin"), runner(":")
+    admin, machine = member("a", "admin"), runner("")
     if needs_review:
         server.admin("teams", "add", "platform", "--review")
     assert machine.job()[0] == 0
@@ -251,12 +248,12 @@ def test_what_a_runner_learns_is_offered_to_the_team(server, owner, member, runn
 
 def test_an_account_that_syncs_elsewhere_is_told_where_the_saves_go(server, runner):
     server.account("dev1")
-    machine = runner("true")
+    machine = runner("")
     assert f"sync --remote {server.url}" in machine.job()[1]
 
 
 def test_a_teams_key_gives_a_runner_that_team_alone(owner, member, runner):
-    admin, machine = member("a", "admin"), runner(":", team="platform")
+    admin, machine = member("a", "admin"), runner("", team="platform")
     assert machine.job()[0] == 0
     assert machine.names() == ["ours"] and b"body of ports" not in machine.stored_bytes()
     session = machine.mcp()
@@ -273,7 +270,7 @@ def test_a_teams_key_gives_a_runner_that_team_alone(owner, member, runner):
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["promoted", "moved", "listed anew"])
 def test_a_memory_that_leaves_its_reach_is_dropped_and_may_come_back(owner, runner, way):
-    machine = runner(":", project=None if way == "moved" else "example.invalid/acme/shop")
+    machine = runner("", project=None if way == "moved" else "example.invalid/acme/shop")
     assert machine.job()[0] == 0 and "ports" in machine.names()
     other = owner.repo("other", "https://example.invalid/acme/other.git")
     if way == "moved":
@@ -298,7 +295,7 @@ def test_a_memory_that_leaves_its_reach_is_dropped_and_may_come_back(owner, runn
 @pytest.mark.slow
 @pytest.mark.parametrize("is_purged", [False, True])
 def test_its_edit_to_a_memory_that_has_left_goes_to_review(server, owner, runner, is_purged):
-    machine = runner(":", project="example.invalid/acme/shop")
+    machine = runner("", project="example.invalid/acme/shop")
     assert machine.job()[0] == 0
     machine.rewrite("ports", "A zebrafish.")
     owner.ok("promote", "ports", "--to", "user")
@@ -318,14 +315,14 @@ def test_its_edit_to_a_memory_that_has_left_goes_to_review(server, owner, runner
 @pytest.mark.slow
 def test_a_runner_does_not_take_the_one_team_it_was_given_for_the_default(server, owner, runner):
     server.admin("teams", "add", "squad"), server.admin("teams", "grant", "squad", "dev1")
-    machine = runner(":")
+    machine = runner("")
     machine.job("claude")
     assert "No team is the default" in machine.refused("save", "A plan.", "--scope", "team")
 
 
 @pytest.mark.slow
 def test_a_runner_obeys_an_order_to_erase(server, owner, runner):
-    machine = runner(":")
+    machine = runner("")
     machine.job("claude")
     assert machine.names()
     with server.managing() as manage:

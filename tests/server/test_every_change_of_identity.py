@@ -1,12 +1,12 @@
 """Every way in which a device's identity changes: another key, leaving, rejoining, a restore."""
 
-import fcntl
 import shutil
 import sqlite3
 
 import pytest
 
 from fleet_memory import FleetMemory, FleetMemoryError
+from fleet_memory.platform.files import try_lock
 from fleet_memory.platform.home import Home
 from fleet_memory.sync.device_key import keep_key
 from support.devices import bare_remote, bodies, history_of, sync_all
@@ -296,8 +296,7 @@ def test_an_agents_shell_does_not_erase_a_runner(server, runner):
 def test_a_runner_is_not_taken_from_a_job_that_runs_and_gets_its_settings_back(server, runner):
     assert runner.attach(server.key("ann", "read")).exit_code == 0
     assert runner.ok("config", "get")["access"] == "read"
-    with open(runner.store / "jobs.lock") as job:
-        fcntl.flock(job, fcntl.LOCK_SH)
+    with open(try_lock(runner.store / "jobs.lock", is_shared=True), "rb"):
         assert "still running" in runner.attach(bob := server.account("bob")).output
     assert runner.attach(bob).exit_code == 0
     assert runner.ok("config", "get")["access"] == "write"

@@ -5,6 +5,7 @@ import pytest
 
 from fleet_memory.store.pending import PendingFiles
 from support.credentials import fake_token
+from support.isolation import needs
 from support.world import kinds, messages, write
 
 
@@ -98,7 +99,7 @@ def test_a_spoilt_file_is_withheld_and_spoils_only_itself(on_world, spoil, cause
 
 def test_a_named_pipe_does_not_hang_a_command(world):
     world.save("n", "b", "--scope", "user")
-    os.mkfifo(world.store / "memories/user/pipe.md")
+    needs(os, "mkfifo")(world.store / "memories/user/pipe.md")
     assert "not a regular file" in messages(world.ok("status"))
 
 
@@ -149,6 +150,7 @@ def test_a_change_that_was_recorded_but_not_written_is_finished(world, monkeypat
 @pytest.mark.parametrize(
     "damage", [lambda path: path.unlink(), lambda path: path.write_text("x" * 999)]
 )
+@pytest.mark.posix("an open file cannot be deleted")
 def test_the_index_is_rebuilt_even_under_a_running_server(on_world, damage):
     on_world.save("first", "walrus")
     on_world.found("walrus")

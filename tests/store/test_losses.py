@@ -1,4 +1,3 @@
-import fcntl
 import json
 import shutil
 import subprocess
@@ -167,7 +166,7 @@ def test_a_prompt_that_the_server_cut_is_sent_again_shorter(world, model):
 
 def test_on_macos_a_save_is_flushed_through_the_drives_cache(world, monkeypatch):
     world.save("first")
-    asked = []
+    asked, fcntl = [], pytest.importorskip("fcntl")
     with monkeypatch.context() as macos:
         macos.setattr(sys, "platform", "darwin")
         macos.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
@@ -201,6 +200,7 @@ def test_reads_and_exports_work_on_a_full_disk(on_world, tmp_path):
 
 
 @pytest.mark.processes
+@pytest.mark.posix("it has another launcher")
 def test_a_session_says_so_when_the_program_is_gone(on_world):
     launcher = on_world.store / "launcher.sh"
     launcher.write_text(launcher.read_text().replace(sys.executable, "/no/such/python"))

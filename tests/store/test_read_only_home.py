@@ -1,15 +1,15 @@
 """Reading needs no write, as in an agent's sandbox."""
 
 import json
-import os
 import subprocess
 
 import pytest
 
+from support.isolation import IS_ROOT
 from support.world import PROGRAM, tree
 
 # Without its capabilities, root too is bound by a file's mode.
-UNPRIVILEGED = ["unshare", "--user"] * (os.geteuid() == 0)
+UNPRIVILEGED = ["unshare", "--user"] * IS_ROOT
 
 
 @pytest.fixture(params=["closed", "open elsewhere"])

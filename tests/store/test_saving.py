@@ -11,7 +11,7 @@ from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory
 from fleet_memory.store import memory_files
 from support.credentials import fake_credentials, fake_token
-from support.world import write
+from support.world import fake_program
 
 
 def attempt(world, name="n", body="b", description="d", *more):
@@ -127,6 +127,7 @@ def test_no_credential_is_stored_in_any_field(world):
     assert token.encode() not in world.stored_bytes()
 
 
+@pytest.mark.posix("files have no modes")
 def test_the_home_is_private(on_world):
     on_world.claude_notes({"a.md": "A note."})
     on_world.save("n")
@@ -152,21 +153,24 @@ def test_terminal_escapes_are_not_printed_raw(world):
 
 
 def editor(world, script):
-    return {"EDITOR": f"sh {write(world.root / 'editor.sh', script)}"}
+    code = f"import pathlib, sys\nfile = pathlib.Path(sys.argv[1])\n{script}"
+    return {"EDITOR": str(fake_program(world.root / "editor", code))}
 
 
 def test_edit_saves_what_the_editor_wrote(world):
     world.save("n", "old text")
-    script = 'sed s/old/new/ "$1" > "$1.new"; cat "$1.new" > "$1"'
+    script = "file.write_text(file.read_text().replace('old', 'new'))"
     assert world.ok("edit", "n", env=editor(world, script))["body"] == "new text"
-    assert world.ok("edit", "n", env=editor(world, ":"))["outcome"] == "unchanged"
+    assert world.ok("edit", "n", env=editor(world, ""))["outcome"] == "unchanged"
     assert "Set EDITOR" in world.spawn("edit", "n").stderr
-    assert "status 3" in world.refused("edit", "n", env=editor(world, "exit 3"))
+    assert "status 3" in world.refused("edit", "n", env=editor(world, "sys.exit(3)"))
 
 
 def test_a_refused_edit_keeps_the_users_text_outside_the_store(world):
     world.save("n", "old text")
-    done = world.spawn("edit", "n", env=editor(world, f'echo "mine {fake_token()}" >> "$1"'))
+    done = world.spawn(
+        "edit", "n", env=editor(world, f"print('mine {fake_token()}', file=file.open('a'))")
+    )
     assert done.returncode == 1
     (draft,) = world.root.glob("fleet-memory-*/n.md")
     assert str(draft) in done.stderr

@@ -12,14 +12,12 @@ import errno
 import json
 import os
 import shutil
-import signal
 import sqlite3
 import sys
 import traceback
 from pathlib import Path
 
 import filelock  # noqa: F401
-import git  # noqa: F401
 import jinja2  # noqa: F401
 import rich.progress  # noqa: F401
 
@@ -45,7 +43,7 @@ class Saboteur:
         if self.remaining > 0 or (self.remaining < 0 and self._is_spared(event)):
             return
         if self.fault == "kill":
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), 9)  # on Windows any number ends it at once
         if event == "commit":
             raise sqlite3.OperationalError(os.strerror(ERRORS[self.fault]))
         raise OSError(ERRORS[self.fault], os.strerror(ERRORS[self.fault]))

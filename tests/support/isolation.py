@@ -1,11 +1,12 @@
 import contextlib
 import os
-import pwd
 import shutil
 import signal
 import sys
 import tempfile
 from pathlib import Path
+
+import pytest
 
 TOOLS = ("git", "sh", "env", "sed", "cat", "sleep", "unshare", "bash")
 AGENT_PROGRAMS = ("claude", "codex", "muse", "cursor-agent", "llama-cli")
@@ -15,11 +16,46 @@ _FORBIDDEN = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "XDG_", "MUSE_", "CUR
 _FORBIDDEN += ("GEMINI_", "GOOGLE_", "QWEN_", "COPILOT_", "OPENCODE_", "PI_")
 _IN_MEMORY = "/dev/shm"
 CHROMIUM = "FLEET_MEMORY_TESTS_CHROMIUM"
-ACCOUNT_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
+ON_WINDOWS = sys.platform == "win32"
+IS_ROOT = not ON_WINDOWS and os.geteuid() == 0
+_OF_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_", "WINE")
+
+
+def _account_home():
+    if ON_WINDOWS:
+        import win32profile
+        import win32security
+
+        token = win32security.OpenProcessToken(-1, win32security.TOKEN_QUERY)
+        return Path(win32profile.GetUserProfileDirectory(token))
+    import pwd
+
+    return Path(pwd.getpwuid(os.getuid()).pw_dir)
+
+
+ACCOUNT_HOME = _account_home()
+
+
+def needs(module, name):
+    """Skip the test where the system lacks this function."""
+    if not hasattr(module, name):
+        pytest.skip(f"this system has no {name}")
+    return getattr(module, name)
+
+
+def home_variables(home):
+    return dict.fromkeys(("HOME", "USERPROFILE") if ON_WINDOWS else ("HOME",), str(home))
+
+
+def temp_variables(folder):
+    return dict.fromkeys(("TEMP", "TMP") if ON_WINDOWS else ("TMPDIR",), str(folder))
 
 
 def prefer_memory_for_files():
     """The product flushes each write, which on a disk takes a third of the tests' time."""
+    if ON_WINDOWS:
+        tempfile.tempdir = os.environ.get("FLEET_MEMORY_TESTS_TEMP")
+        return
     with contextlib.suppress(OSError):
         about = os.statvfs(_IN_MEMORY)
         is_roomy = about.f_bavail * about.f_frsize > 4 * 1024**3
@@ -32,13 +68,21 @@ def replace_environment(folder):
     tools, home = Path(folder, "bin"), Path(folder, "home")
     tools.mkdir()
     home.mkdir()
-    for tool in TOOLS:
+    path = [tools]
+    if ON_WINDOWS:  # where a program does not run from a link
+        found = filter(None, map(shutil.which, ("git", "pwsh")))
+        path += (Path(each).parent for each in found)
+    for tool in () if ON_WINDOWS else TOOLS:
         if found := shutil.which(tool):
             (tools / tool).symlink_to(os.path.realpath(found))
     os.environ.setdefault(CHROMIUM, shutil.which("chromium") or "")  # while PATH still has it
-    kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    starts = _KEPT + _OF_WINDOWS * ON_WINDOWS
+    kept = {name: value for name, value in os.environ.items() if name.startswith(starts)}
+    kept |= home_variables(home) | {"PATH": os.pathsep.join(map(str, path)), "LANG": "C.UTF-8"}
+    if ON_WINDOWS:  # UTF-8 is for the tests' own files, and `World` does not pass it on
+        kept |= temp_variables(tempfile.gettempdir()) | {"PYTHONUTF8": "1"}
     os.environ.clear()
-    os.environ.update(kept, HOME=str(home), PATH=str(tools), LANG="C.UTF-8")
+    os.environ.update(kept)
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # not the user's
     # Tests that want the embedding model are given a local copy.
     os.environ["HF_HUB_OFFLINE"] = "1"
@@ -49,6 +93,8 @@ def replace_environment(folder):
 
 def hear_signals():
     """`nohup` and a shell's `&` have these ignored, which every process we start would inherit."""
+    if ON_WINDOWS:
+        return
     usual = {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
     for number, handler in usual.items():
         if signal.getsignal(number) == signal.SIG_IGN:
@@ -56,14 +102,15 @@ def hear_signals():
 
 
 def check(env):
-    assert Path(env["HOME"]) != ACCOUNT_HOME
+    assert ACCOUNT_HOME not in (Path(env[name]) for name in home_variables(""))
     assert not [name for name in env if name.startswith(_FORBIDDEN)]
     assert "FLEET_MEMORY_HOME" not in env
-    assert not [name for name in AGENT_PROGRAMS if shutil.which(name, path=env["PATH"])]
+    for folder in filter(os.path.isdir, env["PATH"].split(os.pathsep)):
+        assert not {name.partition(".")[0] for name in os.listdir(folder)} & {*AGENT_PROGRAMS}
 
 
 _REAL_CONFIGS = tuple(
-    f"{ACCOUNT_HOME}/{name}"
+    str(ACCOUNT_HOME / name)
     for name in (".claude", ".codex", ".cursor", ".config/muse", ".fleet-memory")
 )
 

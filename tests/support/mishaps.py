@@ -6,6 +6,7 @@ from functools import partial
 from promises.stored_home import without_worker
 from support.damage import DAMAGES
 from support.days import set_clock
+from support.isolation import home_variables
 
 
 def _at_rest(world):
@@ -29,7 +30,7 @@ def _move(world, _):
     shutil.rmtree(old)
     for name in ("store", "claude", "codex", "cwd"):
         setattr(world, name, world.home / getattr(world, name).relative_to(old))
-    world.env["HOME"] = str(world.home)
+    world.env |= home_variables(world.home)
 
 
 def _jump(world, monkeypatch):

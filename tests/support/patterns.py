@@ -43,6 +43,8 @@ def in_source():
     """Each pattern that is written out, or kept in a module's table, with where it is."""
     found = {}
     for path in sorted([*ROOT.glob("fleet_memory/**/*.py"), *ROOT.glob("plugins/**/*.py")]):
+        if path.parent.name == "windows":  # these cannot be imported here
+            continue
         source, parts = path.read_text(), path.relative_to(ROOT).with_suffix("").parts
         if not re.search(r"(?m)^import re$", source):
             continue

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from support.isolation import IS_ROOT
+
 INSTALLED = Path(__file__).parents[2] / ".agents-under-test"
 _PROGRAMS = {
     "claude": "node_modules/@anthropic-ai/claude-code-linux-*/claude",
@@ -31,7 +33,7 @@ _ONE_PROMPT = {
     "opencode": ["run"],
     "pi": ["--model", "scripted/scripted", "-p"],
 }
-_UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+_UNSHARE = ["unshare", "-n" if IS_ROOT else "-rn"]
 _CLAUDE_ENV = {
     "ANTHROPIC_BASE_URL": "@MODEL_URL@",
     "ANTHROPIC_API_KEY": "dummy",
@@ -39,7 +41,7 @@ _CLAUDE_ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_MAX_RETRIES": "0",
 }
-_ENV = {
+ENV = {
     "claude": _CLAUDE_ENV,
     "codex": {"SCRIPTED_KEY": "dummy"},
     "gemini": {
@@ -67,7 +69,7 @@ _ENV = {
     },
     "pi": {"PI_OFFLINE": "1"},
 }
-_CODEX_SETTINGS = (
+CODEX_SETTINGS = (
     'model_provider="scripted"',
     'model_providers.scripted={name="scripted",base_url="@MODEL_URL@/v1",wire_api="responses",'
     'env_key="SCRIPTED_KEY",request_max_retries=0,stream_max_retries=0}',
@@ -193,7 +195,7 @@ class RealAgents:
         if agent != "codex":
             arguments = [*_ONE_PROMPT[agent], prompt, *args]
         else:
-            settings = [word for setting in _CODEX_SETTINGS for word in ("-c", setting)]
+            settings = [word for setting in CODEX_SETTINGS for word in ("-c", setting)]
             arguments = [*settings, "exec", "--skip-git-repo-check", *args, prompt]
         command = [*(through or [self._bin / agent]), *arguments]
         return sandboxed(
@@ -224,7 +226,7 @@ class RealAgents:
             arguments = [*args, *flags.get(agent, [*_ONE_PROMPT[agent][:-1], "-i"]), prompt]
         else:
             trusted = f'projects={{{json.dumps(str(world.cwd))}={{trust_level="trusted"}}}}'
-            settings = [word for each in (*_CODEX_SETTINGS, trusted) for word in ("-c", each)]
+            settings = [word for each in (*CODEX_SETTINGS, trusted) for word in ("-c", each)]
             arguments = [*settings, *args, prompt]
         command = [self._bin / agent, *arguments]
         return sandboxed(
@@ -241,7 +243,7 @@ class RealAgents:
         env = {name: value for name, value in env.items() if value is not None}
         if agent == "codex":
             config = self._world.codex / "config.toml"
-            provider = "".join(f"{line}\n" for line in _CODEX_SETTINGS if "features" not in line)
+            provider = "".join(f"{line}\n" for line in CODEX_SETTINGS if "features" not in line)
             files = {str(config): provider + (config.read_text() if config.exists() else "")}
         return sandboxed(self._world, command, env, script=script, files=files, is_text_model=True)
 
@@ -252,7 +254,7 @@ class RealAgents:
             env["OPENCODE_CONFIG"] = str(self._world.root / "provider.json")
         # Copilot starts the newest version that it finds in its cache.
         own_cache = {"COPILOT_CACHE_HOME": str(INSTALLED / "older/copilot-cache")}
-        return env | _ENV[agent] | (own_cache if self._are_older and agent == "copilot" else {})
+        return env | ENV[agent] | (own_cache if self._are_older and agent == "copilot" else {})
 
     def pinned_version(self, agent):
         manifest = (

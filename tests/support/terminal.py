@@ -1,6 +1,7 @@
 import os
-import pty
 import subprocess
+
+import pytest
 
 from support.world import PROGRAM
 
@@ -9,6 +10,9 @@ class Terminal:
     """A command whose input is a terminal."""
 
     def __init__(self, world, *args):
+        pty = pytest.importorskip(
+            "pty", reason="there are no pseudo-terminals", exc_type=ImportError
+        )
         self._ours, theirs = pty.openpty()
         self.process = subprocess.Popen(
             [*PROGRAM, *map(str, args)],

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import re
@@ -21,13 +22,18 @@ from fleet_memory.hooks.entry import answer_hook
 from fleet_memory.platform import worker
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.hook_io import parse_options
+from fleet_memory.platform.launcher_files import program_running
+from fleet_memory.platform.programs import in_hook_shell
 from fleet_memory.platform.worker import stop_worker, take_worker_lock
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
 from fleet_memory.worker import jobs, loop, semantic_service, watcher
+from support.isolation import ON_WINDOWS, home_variables, temp_variables
 from support.mcp_client import InProcessClient, McpClient
 
-PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
+PROGRAM = [
+    str(Path(sys.executable).with_name("fleet-memory.exe" if ON_WINDOWS else "fleet-memory"))
+]
 
 
 def note(name, description="About it", body=None, kind="project"):
@@ -42,6 +48,22 @@ def write(path, content):
     return path
 
 
+def fake_program(path, code=""):
+    """Write a program that runs this Python code, and return its path."""
+    if ON_WINDOWS:
+        return write(path.with_suffix(".exe"), program_running([sys.executable, "-Xutf8"], code))
+    write(path, f"#!{sys.executable} -S\n{code}").chmod(0o755)
+    return path
+
+
+def is_private(path):
+    if ON_WINDOWS:
+        from fleet_memory.platform.windows import acl
+
+        return acl.is_private(acl.descriptor_of(path))
+    return path.stat().st_mode & 0o077 == 0
+
+
 def tree(folder, skip=(".fleet-memory", ".git")):
     """Every file's bytes and every folder, to compare before and after."""
     found = {}
@@ -49,7 +71,9 @@ def tree(folder, skip=(".fleet-memory", ".git")):
         folders[:] = (name for name in folders if name not in skip)
         for path in (Path(parent, name) for name in (*folders, *files) if name not in skip):
             with contextlib.suppress(FileNotFoundError):  # a worker may be busy in there
-                found[str(path.relative_to(folder))] = path.read_bytes() if path.is_file() else None
+                found[path.relative_to(folder).as_posix()] = (
+                    path.read_bytes() if path.is_file() else None
+                )
     return found
 
 
@@ -84,7 +108,8 @@ class World:
         self.store = self.home / ".fleet-memory"
         self.claude = self.home / ".claude"
         self.codex = self.home / ".codex"
-        self.env = {**os.environ, "HOME": str(self.home), "TMPDIR": str(self.root)}
+        self.env = {**os.environ, **home_variables(self.home), **temp_variables(self.root)}
+        self.env.pop("PYTHONUTF8", None)
         self._cleanup = contextlib.ExitStack()
         self.cwd = self.repo("shop")
 
@@ -97,6 +122,10 @@ class World:
             for folder, _, names in os.walk(self.root):  # which lets a folder vanish meanwhile
                 if lock in names:
                     stop(Home(Path(folder)))
+
+    def put_on_path(self, name, code=""):
+        program = fake_program(self.root / "bin" / name, code)
+        self.env["PATH"] = os.pathsep.join([str(program.parent), self.env["PATH"]])
 
     def git(self, folder, *args):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
@@ -198,10 +227,14 @@ class World:
             cwd=cwd or self.cwd,
             env=self.env | (env or {}),
             input=stdin,
-            text=True,
+            encoding="utf-8",
             capture_output=True,
             timeout=120,
         )
+
+    def run_hook_line(self, line, windows_shell="powershell", **how):
+        """Run a registered command in the shell that an agent would."""
+        return self.spawn(command=in_hook_shell(line, windows_shell, self.env), **how)
 
     def save(self, name, body=None, *args, description="About it", **how):
         body = f"The body of {name}." if body is None else body
@@ -251,6 +284,8 @@ class World:
         printed = []
         with self.entered(env=env), contextlib.suppress(*(FAILURES if may_fail else ())):
             answer_hook(*parse_options(list(args)), stdin.encode(), os.environ, printed.append)
+        if ON_WINDOWS:  # a hook leaves its store open, and an open file cannot be replaced
+            gc.collect()
         return b"".join(printed).decode()
 
     def start_replies(self, event="SessionStart", env=None, **payload):
@@ -260,10 +295,10 @@ class World:
         commands = [hook["command"] for group in groups for hook in group["hooks"]]
 
         def spawn(command):
-            return self.spawn(command, env=env, stdin=payload, command=["sh", "-c"]).stdout
+            return self.run_hook_line(command, env=env, stdin=payload).stdout
 
         def call(command):
-            args = re.search(r" hook (claude [\w /-]+)", command)[1]
+            args = re.search(r" hook (claude [\w /-]+)$", command)[1]
             return self.hook_output(*shlex.split(args), env=env, stdin=payload)
 
         with ThreadPoolExecutor(20) as pool:

@@ -7,21 +7,20 @@ import pytest
 
 from support.agent_transcripts import Codex, Copilot, Opencode, Pi, Qwen
 from support.transcripts import ClaudeSession
-from support.world import kinds, messages, tree, write
+from support.world import kinds, messages, tree
 
 
 def program(world, name, says):
-    file = write(
-        world.root / "bin" / name, f"#!/bin/sh\necho x >> {world.root}/runs; : > ~/made; {says}"
+    counts = f"print('x', file=open({str(world.root / 'runs')!r}, 'a'))"
+    world.put_on_path(
+        name, f"import os, sys\n{counts}\nos.mkdir(os.path.expanduser('~/made'))\n{says}"
     )
-    file.chmod(0o755)
-    world.env["PATH"] = f"{file.parent}:{world.env['PATH']}"
 
 
 def test_an_agent_that_is_too_old_is_left_alone_until_it_is_upgraded(world):
     world.install_claude()
     world.install("copilot")
-    program(world, "copilot", "echo 'GitHub Copilot CLI 1.0.57.'")
+    program(world, "copilot", "print('GitHub Copilot CLI 1.0.57.')")
     before = tree(world.home / ".copilot")
     assert "Copilot CLI 1.0.57 is older than 1.0.65" in messages(world.ok("on", "--yes"))
     assert "too_old" in kinds(world.ok("status")) and "1.0.57" in world.run("doctor").output
@@ -34,7 +33,7 @@ def test_an_agent_that_is_too_old_is_left_alone_until_it_is_upgraded(world):
     assert (agents["copilot"]["phase"], agents["copilot"]["version"]) == ("on", "1.0.100")
 
 
-@pytest.mark.parametrize("says", ["echo 'node 0.1 is missing'; exit 1", "echo nightly"])
+@pytest.mark.parametrize("says", ["sys.exit('node 0.1 is missing')", "print('nightly')"])
 def test_one_whose_version_is_unknown_is_taken_to_be_new(world, says):
     program(world, "copilot", says)
     assert [(a["phase"], a["version"]) for a in world.ok("on", "--yes")["agents"]] == [("on", "")]

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from fleet_memory.platform.programs import in_hook_shell
 from support.credentials import fake_token
 from support.terminal import Terminal
 from support.world import kinds, messages, note, tree, write
@@ -13,7 +14,9 @@ def registered(world):
     """Claude Code's server command and start hook."""
     server = json.loads((world.home / ".claude.json").read_text())["mcpServers"]["fleetmem"]
     groups = json.loads((world.claude / "settings.json").read_text())["hooks"]["SessionStart"]
-    return [server["command"], *server["args"]], ["sh", "-c", groups[-1]["hooks"][0]["command"]]
+    return [server["command"], *server["args"]], in_hook_shell(
+        groups[-1]["hooks"][0]["command"], "powershell", world.env
+    )
 
 
 def test_the_preview_counts_notes_shows_edits_and_changes_nothing(world):
@@ -58,9 +61,8 @@ def test_an_agent_that_is_not_installed_gets_no_files(world):
 
 
 def test_an_agent_known_only_by_its_program_is_left_as_it_was(world):
-    write(world.root / "bin/codex", "").chmod(0o755)
-    env = {"PATH": f"{world.root / 'bin'}:{world.env['PATH']}"}
-    world.ok("on", "--yes", env=env)
+    world.put_on_path("codex")
+    world.ok("on", "--yes")
     assert (world.codex / "config.toml").exists()
     world.ok("off", "--yes")
     assert not world.codex.exists()
@@ -141,6 +143,7 @@ def test_registered_commands_ignore_the_projects_python_files(on_world):
 
 
 @pytest.mark.parametrize("gone", ["home", "python"])
+@pytest.mark.posix("it has another launcher")
 def test_the_hook_does_no_harm_once_we_are_uninstalled(on_world, gone):
     launcher = on_world.store / "launcher.sh"
     launcher.write_text(launcher.read_text().replace("/bin/python", "/bin/gone"))

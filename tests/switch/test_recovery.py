@@ -103,6 +103,7 @@ def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
 
 
 @pytest.mark.worker
+@pytest.mark.posix("it has no sessions")
 def test_the_worker_leaves_its_wakers_session_on_any_build_of_python(on_world, monkeypatch):
     def as_condas_python(*args, setsid=False, spawn=os.posix_spawn, **options):
         if setsid:
@@ -277,6 +278,7 @@ def desktop(world):
     return log
 
 
+@pytest.mark.posix("it gets no notifications")
 def test_files_left_for_the_user_raise_one_notice(world):
     world.claude_notes({f"key{number}.md": fake_token() for number in range(3)})
     log, heard = desktop(world), []

@@ -2,13 +2,16 @@ import pytest
 
 from fleet_memory.transfer import snapshots
 from support.credentials import fake_token
+from support.isolation import ON_WINDOWS
 from support.world import tree, write
+
+ODD_NAME = "sub/é 'b'.md" if ON_WINDOWS else 'sub/é "b".md'
 
 
 @pytest.fixture
 def folders(world):
     other = world.repo("other")
-    return world.claude_notes({"a.md": "one\n", 'sub/é "b".md': "b"}), world.claude_notes(
+    return world.claude_notes({"a.md": "one\n", ODD_NAME: "b"}), world.claude_notes(
         {"c.md": "c"}, other
     )
 
@@ -22,7 +25,7 @@ def test_take_diff_restore_and_undo(world, folders):
     )
     write(folder / "a.md", "two\n")
     write(folder / "new.md", "new")
-    (folder / 'sub/é "b".md').unlink()
+    (folder / ODD_NAME).unlink()
     changed = tree(folder)
     assert "-one\n+two" in world.run("snapshots", "diff", taken["id"]).output
     assert "--yes" in world.refused("snapshots", "restore", taken["id"])

@@ -6,6 +6,7 @@ import pytest
 
 from support.world import write
 
+pytestmark = pytest.mark.posix("its ssh is a script for sh")
 CHANGED_KEY = "\n".join(
     ["@" * 59, "@    WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!     @", "@" * 59]
 )

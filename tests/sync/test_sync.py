@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fleet_memory.platform.files import remove_tree
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.records import memory_path
@@ -258,7 +259,7 @@ def test_a_remote_that_is_set_back_emptied_or_replaced_gets_everything_again(pai
     backup = shutil.copytree(remote, remote.with_name("backup"))
     a.ok("forget", "ports"), a.save("new")
     sync_all(a, b)
-    shutil.rmtree(remote)
+    remove_tree(remote)
     backup.rename(remote)
     b.ok("sync")
     c = device("c")

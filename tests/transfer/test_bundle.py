@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.sources import arrows
-from support.world import World, messages, statuses, write
+from support.world import World, is_private, messages, statuses, write
 
 REMOTE = "https://git.example.invalid/acme/api.git"
 
@@ -40,7 +40,7 @@ def test_a_bundle_round_trips_into_an_empty_home(world, new_house, carry):
     as_notes = [each | {"rule": False} for each in world.ok("list", "--all")]
     assert new_house.ok("list", "--all") == as_notes
     assert "abandoned" not in (world.home / "memory.jsonl").read_text()
-    assert (world.home / "memory.jsonl").stat().st_mode & 0o077 == 0
+    assert is_private(world.home / "memory.jsonl")
 
     clone = new_house.repo("elsewhere", REMOTE)
     assert new_house.names(cwd=clone) == ["db", "routes", "shared"]

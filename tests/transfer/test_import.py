@@ -5,6 +5,7 @@ import time
 import pytest
 
 from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.platform.terminal import quote
 from fleet_memory.transfer.importer import Importer
 from fleet_memory_markdown import Markdown
 from support.credentials import fake_token
@@ -108,7 +109,7 @@ def test_working_copies_are_found_under_the_roots_and_in_claudes_records(world):
 def test_an_unmatched_folder_is_listed_and_can_be_carried_over(world):
     folder = outside_repo(world, "lost")
     notes = world.claude_notes(repo=folder)
-    assert f"fleet-memory import claude {notes}" in messages(world.ok("on", "--yes"))
+    assert f"fleet-memory import claude {quote(str(notes))}" in messages(world.ok("on", "--yes"))
     assert world.names("--all") == []
     world.ok("import", "claude", notes)
     assert world.names() == ["lost"]

@@ -133,6 +133,7 @@ def test_facts_in_the_index_come_in_masked_and_a_change_to_them_becomes_a_note(w
 @pytest.mark.parametrize(
     "command", [("off", "--yes"), ("export", "claude", "--add-only", "--yes")], ids=lambda c: c[0]
 )
+@pytest.mark.posix("files have no modes")
 def test_new_notes_are_written_beside_an_index_with_a_credential(world, no_worker, command):
     index = f"- [db](db.md) - about\r\n- wifi password: {PASSWORD}  \r\n".encode()
     folder = world.claude_notes({"db.md": note("db")})

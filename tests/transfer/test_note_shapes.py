@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.credentials import fake_token
+from support.isolation import needs
 from support.world import messages, note, statuses, tree, write
 
 
@@ -119,7 +120,7 @@ def test_what_cannot_be_imported_is_listed_with_its_cause(world):
         }
     )
     (folder / "out.md").symlink_to(write(world.root / "private.md", "Private."))
-    os.mkfifo(folder / "pipe.md")
+    needs(os, "mkfifo")(folder / "pipe.md")
     result = world.ok("import", "claude")
     invalid = dict.fromkeys(["latin", "empty", "huge", "out", "pipe"], "invalid")
     secret = {"secret": "secret", "Keys": "new"}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from fleet_memory.core import clock
+from fleet_memory.platform.files import remove_tree
 from support.transcripts import ClaudeSession
 from support.world import messages, tree, write
 
@@ -328,9 +329,9 @@ def test_lint_says_what_it_could_not_check(world, commit, mishap):
     world.save("note", "See `src/prices.py`.")
     if mishap == "damaged":
         for folder in (world.cwd / ".git/objects").glob("??"):
-            shutil.rmtree(folder)
+            remove_tree(folder)
     else:
-        shutil.rmtree(world.cwd)
+        remove_tree(world.cwd)
     said = world.run("lint", "--all", cwd=world.home).output
     assert "were not checked in project shop" in said and "Nothing looks stale" not in said
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import select
-import shutil
 import socket
 import ssl
 import subprocess
@@ -19,9 +18,10 @@ from fleet_memory.core import clock
 from fleet_memory.core.records import Session
 from fleet_memory.llm import model_run
 from fleet_memory.llm.chat_endpoint import ChatEndpoint
-from fleet_memory.platform import processes
+from fleet_memory.platform import processes, sockets
+from fleet_memory.platform.files import remove_tree
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.sockets import socket_address
+from fleet_memory.worker.socket_server import serving as serving_at
 from support.chat_server import ChatServer
 from support.devices import bare_remote
 from support.served import serving
@@ -46,7 +46,7 @@ def test_a_failed_sync_is_a_failed_job(device):
     world = device("a")
     world.ok("sync", "--remote", remote := bare_remote(world))
     world.save("note")
-    shutil.rmtree(remote)
+    remove_tree(remote)
     code, said = work_now(world)
     assert code == 1 and "sync: failed." in said and "cannot be reached" in said
     assert world.ok("status")["recent_work"]["sync"]["failed"]
@@ -61,7 +61,7 @@ def test_a_model_that_answers_500_fails_its_job(world, model):
 def test_a_document_source_that_fails_fails_its_job(world, monkeypatch):
     folder = write(world.home / "docs/a.md", "Text.").parent
     world.ok("documents", "add", folder, "--every", "1h")
-    shutil.rmtree(folder)
+    remove_tree(folder)
     later = clock.now() + 2 * clock.HOUR
     monkeypatch.setattr(clock, "now", lambda: later)
     code, said = work_now(world)
@@ -173,7 +173,7 @@ def test_off_takes_codexs_trust_in_our_hooks_out_and_points_to_the_export(world)
     hooks = write(world.codex / "hooks.json", theirs)
 
     def trusted(key):
-        return f'\n[hooks.state."{hooks}:{key}"]\ntrusted_hash = "sha256:0"\n'
+        return f"\n[hooks.state.'{hooks}:{key}']\ntrusted_hash = 'sha256:0'\n"
 
     config = write(world.codex / "config.toml", before := 'model = "m"\n' + trusted("stop:0:0"))
     world.ok("on", "--yes")
@@ -183,25 +183,22 @@ def test_off_takes_codexs_trust_in_our_hooks_out_and_points_to_the_export(world)
     assert config.read_text() == before
 
 
-def test_a_deep_homes_socket_is_reached_without_proc(tmp_path):
+def test_a_deep_homes_socket_is_reached(tmp_path):
     home = Home(tmp_path / ("deep" * 30))
     home.root.mkdir()
-    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as client:
-        with socket_address(home) as address:
-            listener.bind(address)
-        listener.listen()
-        with socket_address(home) as address:
-            client.connect(address)
-    assert home.socket.is_socket() and not address.startswith("/proc")
-    assert not Path(address).parent.parent.exists()
+    echoing = serving_at(home.socket, lambda client, lines: client.sendall(lines.readline()), 1)
+    with echoing, contextlib.closing(sockets.connect(home.socket, 10)) as client:
+        client.sendall(b"hello\n")
+        assert client.recv(100) == b"hello\n"
+    assert not home.socket.exists()
 
 
-@pytest.mark.parametrize("has_proc", [True, False])
+@pytest.mark.parametrize("has_proc", [True, pytest.param(False, marks=pytest.mark.posix("no ps"))])
 def test_a_reused_process_id_is_noticed(world, monkeypatch, has_proc):
     if not has_proc:
         if not os.path.exists("/bin/ps"):
             pytest.skip("no ps")
-        monkeypatch.setattr(processes, "Path", lambda path: Path("/absent", path[1:]))
+        monkeypatch.setattr(processes._own, "Path", lambda path: Path("/absent", path[1:]))
     sessions = world.open_store().sessions
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
         start = processes.start_of(process.pid)

@@ -17,8 +17,8 @@ from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.platform.checkout import Checkout, find_checkout
-from fleet_memory.platform.home import LAUNCH_VARIABLE
-from fleet_memory.platform.processes import how_started
+from fleet_memory.platform.home import LAUNCH_VARIABLE, session_folder
+from fleet_memory.platform.processes import how_started, starter_of
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.captures import PendingCapture
@@ -63,10 +63,12 @@ class HookCall(NamedTuple):
 
     @property
     def folder(self) -> str:
+        process = self.dialect.process
+        told = process.named_folders(self.env)
         match self.dialect.value(self.payload, "cwd"):
-            case str(told) | [str(told), *_]:
-                return self.dialect.process.session_folder([told], self.env)
-        return self.dialect.process.session_folder([], self.env)
+            case str(given) | [str(given), *_]:
+                told.insert(0, given)
+        return session_folder(told, process.starts_in_project, self.env)
 
     @property
     def transcript(self) -> str:
@@ -87,14 +89,17 @@ class HookCall(NamedTuple):
 
     @property
     def pid(self) -> int | None:
-        told = self.env.get(self.dialect.pid_variable, "")
-        return int(told) if told.isdecimal() and len(told) < 10 else None
+        return self._pid_in(self.dialect.pid_variable)
 
     @property
     def run_by(self) -> list[str]:
         """The id of the process that ran this hook, unless the agent names its own."""
-        told = self.env.get(HOOK_PARENT, "")
-        return [told] if not self.pid and told.isdecimal() and len(told) < 10 else []
+        return [str(found)] if not self.pid and (found := self._pid_in(HOOK_PARENT)) else []
+
+    def _pid_in(self, variable: str) -> int | None:
+        if not ((told := self.env.get(variable, "")).isdecimal() and len(told) < 10):
+            return None
+        return (starter_of(int(told)) or None) if variable == HOOK_PARENT else int(told)
 
     @property
     def is_headless(self) -> bool:

@@ -106,7 +106,7 @@ class Company:
             if found := other.changed_among([p for p in paths if file_key(id_ + p) not in told]):
                 names = [shorten(inert(storable(f.path)), _PATH_CHARACTERS) for f in found]
                 lines.append(_SAME_FILE.format(other.session.agent, first_few(names, _MOST_FILES)))
-                keys += (file_key(f"{id_}{root}/{each.path}") for each in found)
+                keys += (file_key(f"{id_}{Path(root, each.path)}") for each in found)
         occasion = f"same file {self._call.field('call_id')}"
         if not (lines and self._may_be_told() and self._call.is_first_to_answer(occasion)):
             return ""

@@ -11,6 +11,7 @@ from fleet_memory.core.records import ActivityKind, State
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import named_user_home
 from fleet_memory.platform.scratch import has_mark, leave_mark
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
@@ -44,7 +45,7 @@ def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
 
 def fitting_guards(hook: HookCall, call: ToolCall) -> list[str]:
     """Return the ids of the guards with a pattern that fits, wherever they apply."""
-    patterns, home = hook.store.guards.patterns().items(), hook.env.get("HOME", "~")
+    patterns, home = hook.store.guards.patterns().items(), named_user_home(hook.env) or "~"
     return [id_ for id_, own in patterns if any(call.matches(each, home) for each in own)]
 
 
@@ -80,9 +81,8 @@ def _scope_refs(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
     if not (scope_refs := set(View(store, principal).scope_refs())):
         return scope_refs
     session = store.sessions.get(hook.session, hook.agent)
-    named = (os.path.join(call.root, each) for each in (*call.folders, *call.paths[:_MOST_FOLDERS]))
-    home = hook.env.get("HOME", "~")
-    folders = {each.replace(f"{call.root}/~", home, 1) for each in named}
+    named = (*call.folders, *call.paths[:_MOST_FOLDERS])
+    folders = set(call.on_disk(named, named_user_home(hook.env) or "~"))
     for folder in folders | ({session.folder} if session and session.folder else set()):
         if nearest := next(filter(os.path.isdir, (Path(folder), *Path(folder).parents)), None):
             there = principal._replace(checkout=find_checkout(nearest))

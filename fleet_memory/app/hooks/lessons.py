@@ -29,7 +29,7 @@ _OPENING = f"{OPEN}This has failed in the same way before. {{}}\n"
 def answer_failure(hook: HookCall, line: str, output: str) -> str:
     """Return the lesson for this error, even if the session has seen it, or else an earlier fix."""
     store, view = hook.store, View(hook.store, hook.principal)
-    if not (store.settings().tool_recall and (cause := cause_of(line, output))):
+    if not (store.settings().tool_recall and (cause := cause_of(line, output, hook.folder))):
         return ""
     scope_refs = view.scope_refs()
     known = store.records.learned(origin_for(cause.key), scope_refs, tuple(State))

@@ -10,6 +10,7 @@ from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.changes import changes
 from fleet_memory.app.hooks.guards import stop_if_guarded
 from fleet_memory.app.hooks.late_index import late_index
+from fleet_memory.core.paths import from_root
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall, patched_files
@@ -53,8 +54,7 @@ def _note_edits(hook: HookCall, call: ToolCall, written: Sequence[str]) -> None:
 
 
 def _real_paths(call: ToolCall, paths: Sequence[str]) -> list[str]:
-    named = (os.path.join(call.root, each) for each in paths[:_MOST_FILES] if "\0" not in each)
-    return list(map(os.path.realpath, named))
+    return list(map(os.path.realpath, call.on_disk(paths[:_MOST_FILES])))
 
 
 def _company(hook: HookCall, call: ToolCall | None) -> str:
@@ -93,7 +93,8 @@ def _for_the_call(hook: HookCall, call: ToolCall | None) -> str:
 
 def _rules(hook: HookCall, call: ToolCall, beside: str) -> str:
     """Return the other agents' instructions about the call's paths."""
-    if not (paths := [*call.paths, *(each for each in call.arguments if "/" in each)]):
+    named = (*call.paths, *(each for each in call.arguments if "/" in each))
+    if not (paths := call.on_disk(named)):
         return ""
     from fleet_memory.instructions.giving import Giving
 
@@ -130,7 +131,7 @@ def tool_call(hook: HookCall) -> ToolCall | None:
     if kind == "run":
         return ToolCall.of_command(value, folder, root)
     paths = patched_files(value) if kind == "patch" else [value]
-    real = [each.replace(f"{hook.folder}/", f"{folder}/", 1) for each in paths]
+    real = [from_root(each, hook.folder) for each in paths]  # the folder may be a link
     return ToolCall.on_files("Read" if kind == "read" else "Edit", real, folder, root)
 
 

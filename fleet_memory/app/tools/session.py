@@ -27,8 +27,9 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.files import inode_of
-from fleet_memory.platform.home import LAUNCH_VARIABLE, Home
+from fleet_memory.platform.home import LAUNCH_VARIABLE, Home, session_folder
 from fleet_memory.platform.locks import LockBusy
+from fleet_memory.platform.processes import our_starter
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import NoProject, View, agent_principal
@@ -154,7 +155,7 @@ class ToolSession:
         return "\n".join(filter(None, (outcome.text, addition, note)))
 
     def _client_activity(self, store: Store) -> Activity:
-        about = (self._agent, os.getppid(), self._options.get("project") or os.getcwd())
+        about = (self._agent, our_starter(), self._options.get("project") or os.getcwd())
         return store.activity(f"client {zlib.crc32(ascii(about).encode())}")
 
     def _join_earlier_calls(self, store: Store) -> None:
@@ -282,7 +283,8 @@ class ToolSession:
         is_elsewhere = not dialect.process.starts_in_project
         if is_elsewhere and (started := store.sessions.get(session, self._agent)):
             told.append(started.folder)
-        folder = dialect.process.session_folder(told, self._env)
+        named = [*told, *dialect.process.named_folders(self._env)]
+        folder = session_folder(named, dialect.process.starts_in_project, self._env)
         launch = self._launch(store)
         limits = [self._options.get("access"), self._env.get(ACCESS_VARIABLE)]
         checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
@@ -299,7 +301,7 @@ class ToolSession:
         if isinstance(given := call_meta.get(dialect.session_meta), str) and given:
             return storable(given)
         # The start hook's record beats the variable, which goes stale when the screen is cleared.
-        if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
+        if dialect.pid_variable and (session := store.sessions.of_process(our_starter())):
             return session.id
         named = self._env.get(dialect.session_variable) or self._options.get("launch")
         return storable(named or self._own_id)

@@ -4,15 +4,15 @@ import contextlib
 import dataclasses
 import os
 import re
-import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 
 from fleet_memory.adapters import remote
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotAllowed, StoreUnavailable
+from fleet_memory.core.paths import is_absolute
 from fleet_memory.core.remote_urls import PROTOCOLS
-from fleet_memory.platform.files import read_if_present
+from fleet_memory.platform import terminal
+from fleet_memory.platform.files import read_if_present, remove_tree
 from fleet_memory.platform.git import GitRepo, data_block
 from fleet_memory.platform.remote_git import RemoteFailed, RemoteTimedOut
 from fleet_memory.sync.records import LARGEST_FILE, blob_id
@@ -50,7 +50,7 @@ class GitRemote(remote.Remote):
         self._folder, self._url, self._timeout = address.folder, address.url, address.timeout
         fixed = {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
         self._env = _with_key(address.env, address.key) | fixed
-        self._repo = GitRepo(self._folder, _SETTINGS, is_ours=True)
+        self._repo = GitRepo(self._folder, _SETTINGS)
 
     def changes(self, since: str) -> remote.Changes:
         tip = self.fetch()
@@ -76,17 +76,19 @@ class GitRemote(remote.Remote):
             if _UNTRUSTED_HOST.search(str(error)):
                 raise NotAllowed(
                     f"ssh does not trust the host key of {self._url}. To see and confirm the key, "
-                    f"run `git ls-remote {shlex.quote(self._url)}` at a terminal."
+                    f"run `git ls-remote {terminal.quote(self._url)}` at a terminal."
                 ) from None
             if _REFUSED.search(str(error)):
                 raise NotAllowed(f"{self._url} refuses this device: {error}") from None
-            is_a_folder = self._url.startswith(("/", "file://"))  # its disk may be unmounted
+            is_a_folder = is_absolute(self._url) or self._url.startswith("file://")
+            # A folder's disk may be unmounted.
             if _ANSWERED.search(str(error)) and not is_a_folder:
                 raise remote.Rejected(f"{self._url} cannot be used: {error}") from None
             raise remote.Offline(f"{self._url} cannot be reached: {error}") from None
 
     def _recreate_mirror(self, object_format: str = "sha1") -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            remove_tree(self._folder)
         self._repo.create(object_format)
 
     def _mirror_format(self) -> str:
@@ -136,7 +138,7 @@ class GitRemote(remote.Remote):
             return pushed
         # Only from a shallow repository does git leave a new root's known files out of a push.
         if pushed.cursor and not (shallow := self._folder / "shallow").exists():
-            shallow.write_text(f"{pushed.cursor}\n")
+            shallow.write_bytes(f"{pushed.cursor}\n".encode())
         return dataclasses.replace(pushed, cursor=self._push_commit(pushed.cursor, {}, True).cursor)
 
     def _push_commit(self, cursor: str, files: Files, erase: bool = False) -> remote.Pushed:

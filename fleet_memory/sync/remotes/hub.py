@@ -10,6 +10,7 @@ from fleet_memory.platform import files
 from fleet_memory.platform.git import GitRepo
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
+from fleet_memory.platform.programs import git_program, with_essentials
 
 PATH = "/git"
 _SECONDS = 300
@@ -27,7 +28,7 @@ def hub_locked(home: Home) -> Iterator[None]:
 
 
 def create_hub(home: Home) -> None:
-    repo = GitRepo(home.hub, _SETTINGS, is_ours=True)
+    repo = GitRepo(home.hub, _SETTINGS)
     with hub_locked(home):
         repo.create()
         repo.run("config", "gc.autoDetach", "false")  # so that it ends within our lock
@@ -48,14 +49,19 @@ def run_http_backend(
         "REMOTE_USER": "device",
         **variables,
     }
-    command = ["git", *(part for each in _SETTINGS for part in ("-c", each)), "http-backend"]
+    env = with_essentials(env)
+    command = [
+        git_program(env),
+        *(part for each in _SETTINGS for part in ("-c", each)),
+        "http-backend",
+    ]
     with hub_locked(home):
         subprocess.run(command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False)
 
 
 def erase_replaced_history(home: Home) -> None:
     """Prune the hub's old history at once after a new root, where a git host might keep it."""
-    repo, done = GitRepo(home.hub, _SETTINGS, is_ours=True), home.hub / "only-root"
+    repo, done = GitRepo(home.hub, _SETTINGS), home.hub / "only-root"
     with hub_locked(home):
         root = repo.run("rev-list", "--max-parents=0", "--all")
         if root != files.read_if_present(done):
