@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
-from fleet_memory.core.paths import is_windows
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 SERVER_KEY_PREFIX = "fleetmem_team_"
@@ -20,7 +19,7 @@ def checked_url(given: str, cwd: Path) -> str:
         raise InvalidInput("That is no git remote. Give a URL, host:path, or a folder.")
     refuse_secret(given, "The remote")
     if "://" not in given:
-        is_ssh = re.match(r"[^/]+:", given) and not is_windows(given)
+        is_ssh = re.match(r"[^/]+:", given) and not os.path.isabs(given)
         return given if is_ssh else os.path.abspath(cwd / os.path.expanduser(given))
     try:
         parts = urlsplit(given)

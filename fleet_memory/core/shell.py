@@ -25,13 +25,14 @@ _VERBS = (
 )
 _RUN_NO_ARGUMENT = """
     echo printf cat head tail less wc nl sort diff sed awk jq grep egrep rg ag ls tree stat file du
-    cd pushd mkdir touch cp mv rm ln tar chmod which type whereis man pgrep pkill killall for case
+    cd pushd mkdir touch cp mv rm ln tar chmod which type where whereis man pgrep pkill killall case
     [ [[ curl wget gh glab fleet-memory pip pip3 dpkg apt apt-get pytest
 """
 _RUNS_ONLY_AFTER: dict[str, Sequence[str]] = dict.fromkeys(_RUN_NO_ARGUMENT.split(), ()) | {
     "git": ("run", "foreach", "-x", "--exec"),
     "find": ("-execdir", "-ok"),
     "uv": ("run",),
+    "for": ("do",),  # in cmd, without a `;` before it
     **dict.fromkeys(("docker", "podman", "kubectl"), ("run", "exec", "--")),
 }
 _BEFORE_A_COMMAND = {"-exec", "--run", "--command"}
@@ -77,9 +78,7 @@ class CommandLine(NamedTuple):
 
 def parse_line(line: str, on_windows: bool = False) -> CommandLine:
     parsed, ends, seen = CommandLine([], []), [], set()
-    scripts = [(line, "", "sh")]
-    if on_windows:
-        scripts = [(line, "", "powershell"), (re.sub(r"\\(?=\\?[\w.*])", "/", line), "", "sh")]
+    scripts = _readings_on_windows(line) if on_windows else [(line, "", "sh")]
     left = (len(line) + 1_000) * _MOST_NESTING * len(scripts)
     for script, folder, syntax in scripts:  # it grows
         if (left := left - len(script) - 1) < 0:
@@ -98,6 +97,16 @@ def parse_line(line: str, on_windows: bool = False) -> CommandLine:
             for each, its_syntax in dict.fromkeys(_scripts_of(runs, syntax)):
                 scripts.append((each, command.folder, its_syntax))
     return CommandLine(parsed.commands, parsed.runs, ends[0])
+
+
+def _readings_on_windows(line: str) -> list[tuple[str, str, str]]:
+    """Return the line for both shells, unless it holds a text that only one of them can."""
+    for_sh = (re.sub(r"(?<!<)\\(?=\\?[\w.*])", "/", line), "", "sh")
+    if re.search(r"""@['"]\r?\n""", line.partition("<<")[0]):
+        return [(line, "", "powershell")]
+    if "<<" in line and any(each.inputs for each in split_script(line)[0]):
+        return [for_sh]
+    return [(line, "", "powershell"), for_sh]
 
 
 def split_in(syntax: str, script: str, folder: str = "") -> tuple[list[Command], str]:
@@ -144,13 +153,19 @@ def _runs_of(command: Command, on_windows: bool) -> Iterator[Run]:
         elif not (at and (word.startswith("-") or words[at - 1] in _BEFORE_A_NAME)):
             own = words[at : at + _MOST_WORDS] if at else words
             run = Run(own, command, words[max(at - _MOST_GUESSES, 0) : at])
-            if (twin := posix_twin(own, on_windows)) != own:
-                yield from [run] * (twin[0] != own[0])
-                # Unlike `rm`, those of Windows ask nothing where nobody can answer.
-                run = run._replace(words=[*twin, *["-f"] * (twin[0] == "rm")])
-            yield run
+            twin = posix_twin(own, on_windows)
+            if twin[0] == "rm" and (on_windows or twin != own):
+                twin = [*twin, *_implied_by_a_removal(command)]
+            yield from [run] * (twin[0] != own[0])
+            yield (run := run if twin is own else run._replace(words=twin))
             is_a_lookup = own[:2] in (["command", "-v"], ["command", "-V"])
             awaited = () if is_a_lookup else _RUNS_ONLY_AFTER.get(run.program)
+
+
+def _implied_by_a_removal(command: Command) -> list[str]:
+    """Those of Windows ask nothing where nobody can answer, and take all that is piped in."""
+    piped = command.upstream.words if command.upstream else []
+    return ["-f", *["-r"] * bool(piped and posix_twin(piped, True)[0] == "find")]
 
 
 def _scripts_of(runs: Sequence[Run], syntax: str) -> Iterator[tuple[str, str]]:

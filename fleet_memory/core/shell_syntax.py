@@ -122,20 +122,20 @@ class Scanner:
             elif kind == "plain":  # a comment
                 at = end if (newline := text.find("\n", at, end)) < 0 else newline
             elif value == shell.closer and kind in ("open", "close") and not shell.is_quoted:
-                self._end_command(shells.pop())
+                self.end_command(shells.pop())
             elif kind in ("open", "subshell"):
                 if kind == "subshell" and value == "(":
-                    self._end_command(shell)
+                    self.end_command(shell)
                 else:
                     self.add(shell, "$()")
                 shells.append(Shell(shell.folders[-1], "`" if value == "`" else ")"))
             elif kind in ("separator", "close"):
-                self._end_command(shell, is_piped=value in ("|", "|&"))
+                self.end_command(shell, is_piped=value in ("|", "|&"))
                 at = self._skip_here_documents(at) if value == "\n" else at
             else:
                 self.take(shell, kind, value)
         for shell in reversed(shells):
-            self._end_command(shell)
+            self.end_command(shell)
 
     def take(self, shell: Shell, kind: str, value: str) -> None:
         if kind == "single":
@@ -180,7 +180,7 @@ class Scanner:
         elif word not in self.keywords:
             command.words.append(word)
 
-    def _end_command(self, shell: Shell, is_piped: bool = False) -> None:
+    def end_command(self, shell: Shell, is_piped: bool = False) -> None:
         self._end_word(shell)
         command, folders = shell.command, shell.folders
         if not (command.words or command.other_words):

@@ -13,6 +13,7 @@ from fleet_memory.core.paths import (
     is_absolute,
     is_windows,
     last_part,
+    program_name,
     resolve,
     server_of,
     slashed,
@@ -114,7 +115,7 @@ class ToolCall(NamedTuple):
         on_windows = is_windows(self.root)
         wanted = next((each.words for each in split_commands(pattern)), [])
         is_a_glob = "/" in pattern.partition(" ")[0] and "*" in pattern.partition(" ")[0]
-        for each in (wanted, posix_twin(wanted, on_windows)) if wanted and not is_a_glob else ():
+        for each in _meanings(wanted, on_windows) if wanted and not is_a_glob else ():
             if any(_runs(words, each, on_windows) for words in self.commands):
                 return True
         glob = pattern.removeprefix("./").replace("[", "[[]").replace("**/", "*").rstrip("/")
@@ -151,6 +152,13 @@ class ToolCall(NamedTuple):
 
 def patched_files(patch: str) -> list[str]:
     return re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch)
+
+
+def _meanings(wanted: list[str], on_windows: bool) -> list[list[str]]:
+    """Return a pattern's words, and its twin's unless that stands for other commands too."""
+    twin = posix_twin(wanted, on_windows)
+    is_the_same = twin[0] in ("rm", "curl", "cat", program_name(wanted[0]).lower())
+    return [wanted, twin] if is_the_same and twin != wanted else [wanted]
 
 
 def _is_in_place(word: str) -> bool:

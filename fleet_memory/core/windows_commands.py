@@ -21,6 +21,7 @@ _TWINS = """
     echo: write-output write-host
     head: select-object sort-object measure-object format-list format-table out-string out-null
     which: get-command gcm
+    man: get-help help
     kill: stop-process taskkill spps
     curl: invoke-webrequest invoke-restmethod start-bitstransfer iwr irm curl wget
     eval: invoke-expression iex
@@ -49,11 +50,13 @@ _PARAMETERS = {
     "method": "-X",
     **dict.fromkeys(("contenttype", "useragent", "timeoutsec", "erroraction", "value"), _DROPPED),
     **dict.fromkeys(("encoding", "itemtype", "totalcount", "tail", "context", "depth"), _DROPPED),
-    **dict.fromkeys(("filter", "include", "exclude"), _DROPPED),
+    **dict.fromkeys(("filter", "include", "exclude", "infile", "form", "credential"), _DROPPED),
+    **dict.fromkeys(("websession", "sessionvariable", "token", "authentication"), _DROPPED),
+    **dict.fromkeys(("maximumredirection", "maximumretrycount", "certificate"), _DROPPED),
 }
 """PowerShell takes any start of a parameter's name. The first that fits counts."""
 _SWITCHES = {"s": "-r", "e": "-r", "f": "-f", "q": "-f"}
-_HAVE_SWITCHES = {"del", "erase", "rd", "rmdir", "dir", "findstr", "xcopy", "robocopy", "taskkill"}
+_HAVE_SWITCHES = {"del", "erase", "rd", "rmdir", "dir", "xcopy", "robocopy", "taskkill"}
 
 
 def has_a_twin(program: str) -> bool:
@@ -68,7 +71,9 @@ def as_posix(words: Sequence[str], on_windows: bool) -> list[str]:
     is_certain = "-" in name or name in ("iwr", "irm")
     if twin and (is_certain or on_windows) and not (is_a_file and name in _ALSO_POSIX):
         arguments = list(_arguments(name.lower(), words[1:]))
-        if twin == "ls" and name != "ls" and "-r" in arguments:
+        if "--whatif" in arguments:
+            return ["echo", *arguments]
+        if twin == "ls" and ("-r" in arguments or "-depth" in map(str.lower, words)):
             return ["find", *(each for each in arguments if each[:1] != "-")]
         return [name if name == "wget" else twin, *arguments]
     is_respelled = is_a_file or (on_windows and name != name.lower())
@@ -78,6 +83,9 @@ def as_posix(words: Sequence[str], on_windows: bool) -> list[str]:
 def _arguments(name: str, words: Sequence[str]) -> Iterator[str]:
     rest = iter(words)
     for word in rest:
+        if name == "findstr" and re.fullmatch(r"(?si)/c:.*|/[a-z]+", word):
+            yield from ("-e", word[3:]) if ":" in word else ["-r"] * ("s" in word.lower())
+            continue
         if name in _HAVE_SWITCHES and re.fullmatch(r"(?:/{1,2}[A-Za-z](?::[^/]*)?)+", word):
             switches = re.findall("/([a-z])", word.lower())
             yield from (_SWITCHES[each] for each in switches if each in _SWITCHES)
@@ -99,7 +107,8 @@ def scripts_of(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     program = program_name(words[0]).lower()
     for at, word in enumerate(words[1:], 1):
         flag, rest = word.lower(), words[at + 1 :]
-        if program == "cmd" and re.fullmatch("(?:/{1,2}[a-z])*/{1,2}[ck]", flag):
+        if program == "cmd" and (found := re.match("(?:/{1,2}[a-z]){0,9}?/{1,2}[ck]", flag)):
+            rest = list(filter(None, [word[found.end() :], *rest]))
             quoted = (f'"{each}"' if " " in each and rest[1:] else each for each in rest)
             yield " ".join(quoted), "cmd"
             return

@@ -23,20 +23,28 @@ class _PowerShell(Scanner):
         | (?P<assigned>\$(?i:env:)?\w++)[ \t]*=[ \t]*(?=['"\d])
         | (?P<dropped>\$(?i:env:)?\w++[ \t]*\+?=)
         | (?P<continuation>`\r?\n) | (?P<escaped>`.) | (?P<open>[$@]?\() | (?P<close>\))
-        | {_VARIABLE} | (?P<double>["“”])
+        | {_VARIABLE} | (?P<double>["“”]) | &[ \t]*+(?P<called>"[^"]*+"|'[^']*+')
         | @(?P<here>'\r?\n(?:[^\n]|\n(?!'@))*+|"\r?\n(?:[^\n]|\n(?!"@))*+)(?:\n['"]@)?
         | '(?P<single>(?:[^']|'')*+)'?
         | {_REDIRECT} | (?P<separator>\|\||[|;&\n{{}}])
         | (?P<plain>@\{{[^{{}}]*+\}}|[^\s,'"“”`$%@(){{}}<>;&|]+|.)""",
         re.X | re.S,
     )
+    texts: tuple[str, ...] = ("here", "single", "double")
+    """The tokens that are only printed where a command would begin."""
     keywords = frozenset(
         ("if", "else", "elseif", "try", "catch", "finally", "do", "return", ".", "call", "set")
     )
     known = (("HOME", "~"), ("USERPROFILE", "~"), ("PWD", "."), ("CD", "."), ("NULL", "/dev/null"))
 
     def take(self, shell: Shell, kind: str, value: str) -> None:
-        if kind == "assigned":
+        is_first = shell.word is None and shell.target is None and not shell.command.words
+        if is_first and kind in self.texts and not shell.is_quoted:
+            shell.command.words.append("echo")
+        if kind == "called":
+            self.end_command(shell)
+            self.add(shell, value[1:-1])
+        elif kind == "assigned":
             self.add(shell, f"{self.name_of(value)}=")
         elif kind == "here":
             self.add(shell, value[1:].strip("\r\n"))
@@ -51,12 +59,17 @@ class _PowerShell(Scanner):
     def settle(self, command: Command) -> None:
         targets, words = command.other_words, command.words
         targets[:] = ("/dev/null" if each.lower() == "nul" else each for each in targets)
+        if joined := re.fullmatch(
+            r"(?is)(cmd|rd|rmdir|del|erase|dir)(/[a-z](?:/.*)?)", "".join(words[:1])
+        ):
+            words[:1] = joined.groups()
         if (name := "".join(words[:1]).lower()) in _MOVES or name in _STACK:
             operands = (each for each in words[1:] if not re.fullmatch(r"-\w+|/[dD]", each))
             words[:] = [_STACK.get(name, "cd"), *operands]
 
 
 class _Cmd(_PowerShell):
+    texts = ()
     quoted = re.compile(
         r"""(?P<variable>%\w+%) | (?P<double>") | (?P<plain>[^%"]+|.)""", re.X | re.S
     )

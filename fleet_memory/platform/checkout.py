@@ -141,7 +141,7 @@ def normalise_remote(url: str, base: Path) -> str:
     """Return `host/path` without scheme, port or credentials, or a local remote's real path."""
     if (parts := re.fullmatch(_URL, url)) and parts[1].lower() != "file":
         host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
-    elif not (parts or paths.is_windows(url)) and (scp := re.fullmatch(_SCP_STYLE, url)):
+    elif not (parts or os.path.isabs(url)) and (scp := re.fullmatch(_SCP_STYLE, url)):
         host, path = scp[1], scp[2]
     else:
         if not paths.server_of(local := paths.of_file_url(url) if parts else url):

@@ -24,8 +24,8 @@ _RECURSIVE = re.compile(
 )
 _RUNS_ON_EACH = {"-exec", "-execdir", "-ok", "-x", "-X", "--exec", "--exec-batch"}
 _TAKE_NAMES = {"xargs", "parallel", "read"}
-_TAKE_FILES = {"select-string", "sls", "get-content", "gc", "foreach-object", "%"}
-"""What PowerShell pipes into these is files, and not their names."""
+_TAKE_FILES = {"cat", "grep", "cp", "foreach", "foreach-object", "%"}
+"""What PowerShell lists and pipes into these is files, and not their names."""
 _TAKE_PROSE = {"echo", "printf", "cat", "tee", "sed", "git", "gh", "fleet-memory", "apply_patch"}
 """A path inside their texts is only written down. Any other program may open it."""
 _INNER_PATH = re.compile(
@@ -49,20 +49,22 @@ def command_paths(line: CommandLine) -> CommandPaths:
     patterns: dict[int, list[str]] = {}
     # What `find` lists is read only if it is handed on, which a substitution or a pipe may do.
     is_substituted = any("$()" in (*each.words, *each.other_words) for each in line.commands)
-    takers = (
-        run.command for run in line.runs if run.program.lower() in (*_TAKE_NAMES, *_TAKE_FILES)
+    feeders, of_files = (
+        {id(each) for run in line.runs if run.program in takers for each in _upstream(run.command)}
+        for takers in (_TAKE_NAMES, _TAKE_FILES)
     )
-    feeders = {id(each) for taker in takers for each in _upstream(taker)}
     loops = (each for each in line.commands if each.words[:1] == ["for"])
     looped = [word for loop in loops for word in loop.words[3:]]
     for run in line.runs:
         program = "grep" if run.program.endswith("grep") else run.program
+        is_a_twin = run.words[0] not in run.command.words
         if program == "find":
+            feeders |= of_files & {id(run.command)} if is_a_twin else set()
             words = itertools.dropwhile({"-H", "-L", "-P"}.__contains__, run.words[1:])
             operands = list(itertools.takewhile(lambda word: word[:1] not in "-(!", words))
         elif program in _LETTERS_WITH_A_VALUE:
             sought, operands = _arguments(run.words[1:], program)
-            patterns.setdefault(id(run.command), []).extend(sought)
+            patterns.setdefault(id(run.command), []).extend(() if is_a_twin else sought)
         else:
             continue
         if _reads_below(run, program, operands, is_substituted or id(run.command) in feeders):

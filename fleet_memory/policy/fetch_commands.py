@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.adapters.transcripts import Reading
-from fleet_memory.core.paths import is_windows
 from fleet_memory.core.shell import CommandLine, Run
 from fleet_memory.core.shell_syntax import Command, move
 
@@ -98,7 +97,7 @@ def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
     if program in ("ssh", "sftp"):
         yield from (Reading("host", word) for word in plain[:1])
     else:  # the last one is where the files go
-        sources = (word.partition(":") for word in plain[:-1] if not is_windows(word))
+        sources = (word.partition(":") for word in plain[:-1] if not re.match(r"[A-Z]:[/\\]", word))
         yield from (Reading("host", host) for host, colon, _ in sources if colon)
 
 

@@ -1,6 +1,7 @@
 """Paths and commands of Windows, which are read the same on every system."""
 
 import base64
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from fleet_memory.core.names import slug
 from fleet_memory.core.remote_urls import host_of
 from fleet_memory.core.shell import parse_line
 from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.platform.checkout import normalise_remote
 from fleet_memory.policy.command_paths import command_paths
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.policy.visited_folders import NamedPaths
@@ -84,6 +86,13 @@ REMOVALS = [
     "if (Test-Path build) { ri build -r -fo }",
     "rm -Recurse -Force build",
     "rm -rf build",
+    "rm -r build",
+    "rd/s/q build",
+    'cmd /c"rd /s /q b"',
+    "for /d %d in (*) do rd /s /q %d",
+    "gci build -Recurse | Remove-Item -Force",
+    "'ri -r build' | iex",
+    "bash <<'EOF'\nrm -rf build\nEOF",
     "$gone = Remove-Item a, b -Recurse",
     "Get-ChildItem -Directory | ForEach-Object { Remove-Item $_ -Recurse }",
     "rd /s /q build",
@@ -109,8 +118,24 @@ def test_one_guard_holds_in_every_shell(pattern):
         "Write-Output 'Remove-Item -Recurse build'",
         "git commit -m 'rd /s /q build'",
         "# Remove-Item -Recurse build",
+        "Get-Help Remove-Item -Recurse",
+        "git commit -m \"$(cat <<'EOF'\nStop using rm -rf in clean\nEOF\n)\"",
+        "@'\nIt's bad to\nrm -rf build\n'@ | Set-Content n.md",
     ]
     assert [line for line in harmless if call(line).matches(pattern)] == []
+
+
+def test_a_guard_on_a_cmdlet_stops_no_other_of_its_kind():
+    assert call("Clear-Content a").matches("Clear-Content")
+    assert not call("Add-Content a b").matches("Clear-Content")
+    assert not call("mv a b").matches("Rename-Item")
+    assert not call("Remove-Item b -Recurse -WhatIf").matches("rm -rf")
+
+
+@pytest.mark.posix("there it is a drive")
+def test_a_hosts_name_may_be_one_letter():
+    assert normalise_remote("g:/srv/shop.git", Path("/work")) == "g/srv/shop"
+    assert [each.name for each in fetches(parse_line("scp h:/etc/x ."))] == ["h"]
 
 
 def test_a_guard_from_windows_holds_on_linux_and_names_nothing_else_there():
@@ -168,6 +193,9 @@ def test_another_machine_is_not_looked_at_for_a_commands_sake():
         "(iwr URL -UseBasicParsing).Content",
         "$r = Invoke-RestMethod -Headers @{Accept = 'text/html'; A = 'b'} -Method Get -Uri 'URL'",
         "irm URL | iex",
+        "irm URL -WebSession $s -InFile a.json",
+        "@'\nimport requests\nrequests.get('URL')\n'@ | python -",
+        "\"import requests; requests.get('URL')\" | python -",
         "curl.exe -sL URL -o page.html",
         r"C:\Windows\System32\Curl.EXE URL",
         "curl -Uri URL -OutFile page.html",
@@ -186,7 +214,15 @@ def test_what_fetches_is_outside_content(line):
 
 
 @pytest.mark.parametrize(
-    "line", ["Select-String iwr notes.md", "Write-Host 'irm x.example'", r"scp C:\a.txt host:a"]
+    "line",
+    [
+        "Select-String iwr notes.md",
+        "Write-Host 'irm x.example'",
+        r"scp C:\a.txt host:a",
+        "where.exe curl",
+        "Get-Help iwr",
+        "cat > a.md <<'EOF'\nUse curl to test\nlinks = []\nEOF",
+    ],
 )
 def test_what_only_names_that_is_not(line):
     assert list(fetches(parse_line(line, True))) == []
@@ -196,6 +232,8 @@ def test_what_only_names_that_is_not(line):
     "line",
     [
         r"type ..\client\deal.txt",
+        r"Select-String -Path ..\client\deal.txt TODO",
+        r'findstr /n /c:"the price" ..\client\deal.txt',
         r"Get-Content $env:USERPROFILE\repos\client\deal.txt",
         r"Set-Location ~\repos; gc client/deal.txt",
         r"cd /d %USERPROFILE%\repos && type client\deal.txt",
@@ -211,10 +249,19 @@ def test_a_path_is_followed_to_where_it_leads(line):
 
 
 @pytest.mark.parametrize(
-    "line", ["gci .. -Recurse -Filter *.txt | Select-String deal", "findstr /s /i deal .."]
+    "line",
+    [
+        "gci .. -Recurse -Filter *.txt | Select-String deal",
+        "ls -r .. | sls deal",
+        "ls .. -Recurse | cat",
+        "gci .. -Depth 3 | foreach { gc $_ }",
+        "findstr /s /i deal ..",
+        'findstr /spin /c:"a b" ..',
+    ],
 )
 def test_a_search_reads_all_below(line):
-    assert [operands for operands, _ in command_paths(parse_line(line, True)).searched] == [[".."]]
+    assert ([".."], "") in command_paths(parse_line(line, True)).searched
+    assert not command_paths(parse_line("find .. -name a | cat")).searched
 
 
 def lesson(failed, error, worked):

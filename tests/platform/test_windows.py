@@ -154,6 +154,17 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing(world):
     assert set(outcomes) == {(True, False), (True, True), (False, True)}
 
 
+def test_a_python_that_reads_paths_in_the_code_page(tmp_path, monkeypatch):
+    file = write(tmp_path / "Zoë/日本.md", "x")
+    monkeypatch.setattr(sys, "version_info", (3, 11, 7))
+    monkeypatch.delattr("_winapi.CreateFile")
+    assert (
+        files.read_if_present(file) == b"x" and files.read_if_present(file.with_stem("é")) is None
+    )
+    files.write_atomically(file, b"y")
+    assert file.read_bytes() == b"y"
+
+
 def test_any_name_makes_a_file_within_the_limit_on_paths(tmp_path):
     with World(tmp_path, "h" * (120 - len(str(tmp_path)))) as world:
         repo = world.repo("r" * 60)

@@ -106,7 +106,10 @@ def test_claudes_subagents_notes_follow_its_memory_folder(world):
     world.install_claude()
     base = world.home / "base"
     write(base / "agent-memory/critic/a.md", note("users"))
-    write(base / "projects" / slug(world.cwd, "claude") / "agent-memory-local/tester/b.md", note("local"))
+    write(
+        base / "projects" / slug(world.cwd, "claude") / "agent-memory-local/tester/b.md",
+        note("local"),
+    )
     world.claude_notes({"c.md": note("earlier")})
     world.ok("on", "--yes", env={"CLAUDE_CODE_REMOTE_MEMORY_DIR": str(base)})
     assert world.names() == ["critic/users", "earlier", "tester/local"]

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import uuid
 from pathlib import Path
 
 import psutil
@@ -163,7 +164,7 @@ def test_the_other_agents(windows, agent):
     if agent != "codex" and not (INSTALLED / "node_modules").exists():
         pytest.skip("it is not installed (`make agents`)")
     windows.install(agent)
-    windows.codex.mkdir(exist_ok=True)
+    write(windows.codex / "installation_id", str(uuid.uuid4()))  # it cannot make one under Wine
     windows.ok("on", "--yes", "--agent", agent)
     work_with(windows, agent)
 

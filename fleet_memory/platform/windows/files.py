@@ -23,9 +23,21 @@ _OPEN_ALWAYS = 4
 _DENIED, _IN_USE = 5, (32, 33, 1224)  # shared, locked or mapped by another
 
 
+def _create_file(path: str, access: int, sharing: int, how: int) -> int:
+    is_unicode = sys.version_info >= (3, 12, 2) or (3, 11, 8) <= sys.version_info < (3, 12)
+    if is_unicode or path.isascii():  # earlier ones read the path in the code page
+        return _winapi.CreateFile(path, access, sharing, 0, how, 0, 0)
+    import win32file
+
+    from fleet_memory.platform.windows.acl import as_os_errors
+
+    with as_os_errors(path):
+        return int(win32file.CreateFileW(path, access, sharing, None, how, 0, None).Detach())
+
+
 def _open(path: str | Path, access: int, sharing: int, how: int = _winapi.OPEN_EXISTING) -> int:
     try:
-        handle = _winapi.CreateFile(os.fspath(path), access, sharing, 0, how, 0, 0)
+        handle = _create_file(os.fspath(path), access, sharing, how)
     except OSError as error:
         error.filename = os.fspath(path)
         raise
