@@ -7,11 +7,11 @@ LONGEST_PATTERN, MOST_PATTERNS = 200, 1_000
 """The limits of a guard."""
 
 _QUOTES = "`'\"“”‘’"
-_QUOTED = re.compile(r"""(`+|["'“‘])([^`"'“”‘’]+)[`"'”’]+""")
+_QUOTED = r"""(`+|["'“‘])([^`"'“”‘’]+)[`"'”’]+"""
 _BETWEEN = re.compile(
     r"\n|,\s+(?:or\s|and\s)?|[，、]|\s(?:or|and|/)\s|,(?![^{},]*(?:,[^{},]*){0,20}\})"
 )
-_VALUE_LIST = re.compile(r"(?:^|\s)-[\w-]+=\S*$")
+_VALUE_LIST = r"(?:^|\s)-[\w-]+=\S*$"
 _PLACEHOLDER = re.compile(r"\s(?:<[\w -]{1,40}>|\[[\w -]{1,40}\]|\.\.\.|…)(?=\s|$)")
 _PERMISSION_RULE = re.compile(r"[A-Z][A-Za-z]+\((.+?)(?::\*)?\)")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -45,13 +45,13 @@ def other_spellings(patterns: list[str]) -> list[str]:
 def _split_list(text: str) -> Iterator[str]:
     text = re.sub(r"\A```\w*\n|\n```\Z", "", text)
     if "`" in text or text[:1] in _QUOTES:  # what stands outside the marks is prose
-        quoted = [found[2] for found in _QUOTED.finditer(text)]
+        quoted = [found[2] for found in re.finditer(_QUOTED, text)]
         text = "\n".join(quoted) if quoted and len(re.findall("[`]", text)) % 2 == 0 else text
     start = 0
     for found in _BETWEEN.finditer(text):
         before = text[start : found.start()]
         is_inside = before.count('"') % 2 or before.count("'") % 2
-        if not (is_inside or (found[0] == "," and _VALUE_LIST.search(before))):
+        if not (is_inside or (found[0] == "," and re.search(_VALUE_LIST, before))):
             yield before
             start = found.end()
     yield text[start:]

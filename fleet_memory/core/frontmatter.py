@@ -20,12 +20,12 @@ from fleet_memory.core.errors import InvalidInput
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""(["']?)([^\s#"'\[\]{}|>*`:-](?:[^:\n]|:(?!\s)){0,63}?)\1[ \t]*:(?=\s|$)""")
-_PLAIN = re.compile(r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]")
+_PLAIN = r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]"
 _LONGEST_VALUE = 128_000
 _MOST_ALIASES = 5
 _DEEPEST = 30
 _YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null"}
-_YAML_MUST_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_YAML_MUST_ESCAPE = "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
 
 
 class FrontMatter:
@@ -195,7 +195,7 @@ def _refuse_aliases(events: Iterable[Any]) -> None:
 
 
 def _render(value: Any) -> str:
-    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
+    if isinstance(value, str) and re.fullmatch(_PLAIN, value) and value.lower() not in _YAML_WORDS:
         return value
     quoted = json.dumps(value, ensure_ascii=False)
-    return _YAML_MUST_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
+    return re.sub(_YAML_MUST_ESCAPE, lambda found: f"\\u{ord(found[0]):04x}", quoted)

@@ -14,7 +14,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def decode(data: bytes) -> str:
@@ -58,7 +58,7 @@ def newline_of(text: str) -> str:
 
 def printable(text: str) -> str:
     """Return the text with terminal control characters replaced by visible escapes."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], with_plain_line_ends(text))
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], with_plain_line_ends(text))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fleet_memory import version
-from fleet_memory.platform.files import changed_at
 
 if sys.platform == "win32":
     from fleet_memory.platform.windows import processes as _own
@@ -71,9 +70,10 @@ _SETTLING = 3.0
 
 def _written_at() -> float | None:
     try:
-        return changed_at(os.stat(version.__file__))
+        info = os.stat(version.__file__)
     except OSError:
         return None
+    return max(info.st_ctime, info.st_mtime)  # on Windows the first is when it was created
 
 
 _AS_LOADED = _written_at()
