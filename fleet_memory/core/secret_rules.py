@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fleet_memory.core.secret_values import (
     is_bare_password,
     is_basic_credential,
+    is_flagged_key,
     is_key_material,
     is_literal_password,
     is_opaque_token,
@@ -288,6 +289,9 @@ def _assignments(name: str, keys: tuple[str, ...], is_literal: _Test, is_bare: _
     ]
 
 
+_KEY_FLAGS = ("token", "secret", "secret-key", "license-key", "subscription-key", *_KEY_NAMES)
+# After a flag: on its line, on a continued one, or as the next item of a JSON or YAML list.
+_NEXT_ARGUMENT = r"(?:=|[\"'`]?,?[ \t]{1,8}+|[\"']?,?(?: \\)?\r?\n[ \t]{1,24}+(?:- )?)[\"'`]?"
 _AUTHORIZATION = r"(?i:authorization)[\\\"'\]]{0,3} ?[:=,] ?[\\\"'`]{0,2}"
 _CONTEXT_RULES = (
     Rule(
@@ -343,6 +347,14 @@ _CONTEXT_RULES = (
     *_assignments("password", _PASSWORD_NAMES, is_literal_password, is_bare_password),
     *_assignments("secret", _SECRET_NAMES, is_secret_value, is_secret_value),
     *_assignments("api-token", _TOKEN_NAMES, is_opaque_token, is_opaque_token),
+    Rule(
+        "api-token",
+        tuple(f"-{name}" for name in _KEY_FLAGS),
+        rf"(?<![\w-])-[\w-]{{0,24}}?(?<=-)(?P<label>(?i:(?:{'|'.join(_KEY_FLAGS)})"
+        rf"{_NOT_A_CREDENTIAL_NAME})){_NEXT_ARGUMENT}{_BARE}",
+        is_flagged_key,
+        reach=24,
+    ),
 )
 
 # Most specific first: of two rules that find the same value, the first names it.

@@ -137,6 +137,19 @@ def is_opaque_token(value: str) -> bool:
     return _mixes_letters_and_digits(substance) and not is_name
 
 
+def is_flagged_key(value: str) -> bool:
+    """Return whether the word after a flag such as `--api-key` is a key.
+
+    A command line has no bare variables, so less doubt is left than in an assignment.
+    """
+    if is_opaque_token(value):
+        return True
+    if not re.fullmatch("[A-Za-z0-9]{12,}", value) or value.startswith(_PUBLISHABLE_PREFIXES):
+        return False
+    is_random = re.fullmatch("[0-9a-f]{16,}", value) or randomness(value) >= _DOUBTFUL
+    return bool(is_random) and is_key_material(value) and not _is_stand_in(value)
+
+
 def is_secret_value(value: str) -> bool:
     """Return whether a value called a secret looks like a real token or a chosen password."""
     if is_opaque_token(value):

@@ -11,7 +11,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
 
-SCAN_VERSION = 4
+SCAN_VERSION = 5
 """Increase this when the scan learns to find more, so that stored text is scanned again."""
 WAIVER = "[not a secret]"
 """The marker by which the user declares a line's suspected credential a false positive."""

@@ -1,6 +1,7 @@
 import json
 import random
 import sqlite3
+import string
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,27 @@ def test_a_credential_in_prose_is_found_and_masked(wording):
     assert VALUE[:4] not in mask_secrets(wording.format(VALUE))
 
 
+@pytest.mark.parametrize(
+    "wording",
+    [
+        *("acme deploy --api-key {}", "Run `acme --access-token {}` first.", "acme -ApiKey {}"),
+        *("acme --client-secret '{}' up", "acme --license-key={}", "acme --api-key \\\n  {}"),
+        *('["acme", "--api-key", "{}"]', "args:\n  - --api-key\n  - {}"),
+    ],
+)
+@pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_lowercase + string.digits])
+def test_a_short_random_key_after_a_flag_is_masked(wording, alphabet):
+    keys = ["".join(random.Random(seed).choices(alphabet, k=16)) for seed in range(20)]
+    assert {mask_secrets(wording.format(key)) for key in keys} == {wording.format("****")}
+
+
+def test_a_key_after_a_flag_is_not_saved(world):
+    key = random.Random(1).randbytes(8).hex()
+    for flag in ("--api-key", "--access-token"):
+        assert "credential" in world.refused("save", f"Deploy with acme {flag} {key} on Mondays.")
+    assert key.encode() not in world.stored_bytes()
+
+
 def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, logged_talk):
     text = f"Password for staging: {VALUE}"
     assert "credential" in world.refused("save", "n", "--description=d", f"--body={text}")
@@ -64,6 +86,8 @@ def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, log
         "The secret is in arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-Ab3xYz",
         "The password is UTF-16LE encoded",
         "user.signingkey: 3AA5C34371567BD2",
+        "Pass --api-key $ACME_API_KEY, since --access-token authentication is gone",
+        "acme list --page-token 7c1e9b04d2a85f36 --tls-secret shop-tls-2",
     ],
 )
 def test_honest_notes_about_passwords_are_saved(world, text):
