@@ -28,7 +28,7 @@ demo: $(BASE)
 
 references: setup
 	$(BIN)/python scripts/references.py
-	$(BIN)/python tests/promises/interface.py
+	PYTHONPATH=tests $(BIN)/python tests/promises/interface.py
 
 screenshot: setup
 	$(BIN)/python scripts/screenshot.py

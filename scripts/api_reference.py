@@ -2,11 +2,12 @@
 
 import ast
 import inspect
+import itertools
 import os
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import fleet_memory
@@ -60,6 +61,9 @@ RECORDS = {
     "session",
 }
 
+_USUAL = ("project: Folder | None=None", "scope: str | None=None", "thread: str=''")
+USUAL_ARGUMENTS = ", ".join(f"`{each}`" for each in _USUAL)
+
 
 def groups() -> dict[str, type]:
     fleet = FleetMemory(os.devnull, {"HOME": os.devnull})
@@ -88,7 +92,13 @@ def sections() -> Iterator[str]:
     for kind, names in records().items():
         members = {name: line for base in kind.__mro__[::-1] for name, line in _members(base)}
         yield from filter(None, (f"### {kind.__name__}", _doc(_node(kind))))
-        yield "\n".join(f"- {members[name]}" for name in names)
+        yield bullets(members[name] for name in names)
+
+
+def bullets(members: Iterable[str]) -> str:
+    """Give each explained member a bullet. Neighbours that need no explanation share one."""
+    runs = itertools.groupby(members, key=lambda line: re.fullmatch("`[^`]*`", line) is not None)
+    return "\n".join("- " + (", " if is_bare else "\n- ").join(run) for is_bare, run in runs)
 
 
 def _node(kind: type) -> ast.ClassDef:
@@ -105,6 +115,8 @@ def _calls(prefix: str, kind: type) -> Iterator[str]:
     for node in _node(kind).body:
         if isinstance(node, ast.FunctionDef) and not re.match("_[a-z]", node.name):
             given = re.sub("^self(, )?", "", ast.unparse(node.args))
+            for each in _USUAL:
+                given = given.replace(each, each.partition(":")[0])
             call = f"{prefix}.{node.name}({given}) -> {ast.unparse(node.returns or node)}"
             call = f"{kind.__name__}({given})" if node.name == "__init__" else call
             yield f"`{call}`\\\n{_doc(node)}"

@@ -2,12 +2,13 @@
 
 import ast
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from api_reference import records
+from api_reference import bullets, records
 
 from fleet_memory import plugin
 from fleet_memory.adapters import specs
@@ -38,7 +39,7 @@ def _entries(named: dict[str, Any]) -> Iterator[str]:
         node = _node(kind)
         bases = [ast.unparse(each) for each in node.bases if ast.unparse(each) in classes]
         about = " ".join([*(f"A kind of `{each}`." for each in bases), *_words(node)])
-        yield from filter(None, (f"### {name}", about, "\n".join(_members(kind, node))))
+        yield from filter(None, (f"### {name}", about, bullets(_members(kind, node))))
     yield "### Functions and constants"
     yield "\n".join(
         f"- {_function(_node(each)) if inspect.isfunction(each) else _constant(name)}"
@@ -53,7 +54,7 @@ def _members(kind: type, node: ast.ClassDef) -> Iterator[str]:
     for name, each, line in _definitions(node.body):
         is_wanted = has_methods or not isinstance(each, ast.FunctionDef)
         if _is_shown(name) and is_wanted and (has_methods or not promised or name in promised):
-            yield f"- {line}"
+            yield line
 
 
 def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt, str]]:
@@ -64,7 +65,7 @@ def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt, str]]:
         elif isinstance(node, ast.AnnAssign | ast.Assign):
             target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
             about = ast.literal_eval(following.value) if isinstance(following, ast.Expr) else ""
-            code = ast.unparse(node)
+            code = re.sub(r" = field\(default_factory=(\w+)\)", r" = \1()", ast.unparse(node))
             code = code if len(code) < 300 else ast.unparse(target)
             yield ast.unparse(target), node, " ".join([_code(code), *about.split()])
 

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import plugin_reference
-from api_reference import sections
+from api_reference import USUAL_ARGUMENTS, sections
 from typer.main import get_command
 
 from fleet_memory.cli.main import SECTIONS, app
@@ -17,14 +18,16 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 _SHARED = ("home", "as_json", "yes")
 _GENERATED = "<!-- Written by `make references`. Change the code, not this page. -->"
 
-_COMMANDS = """\
-Every command takes `--home DIR`, `--json` and `--yes`. One that changes files outside
-fleet-memory's home shows a preview and asks; with no terminal it needs `--yes` or `--dry-run`.
-Exit 0 means done, even with items left for you; 1 refused or failed; 2 wrong usage. The project is
-the current folder's.
+_COMMON_FROM = 7
+"""An option that this many commands describe in the same words is explained once."""
 
-`fleet-memory --help` shows the everyday commands, and `--help-all` every one.
-`fleet-memory --install-completion` sets up your shell to complete commands, options and names."""
+_COMMANDS = """\
+Every command takes `--home DIR`, [`--json`](json.md) and `--yes`. One that changes files outside
+fleet-memory's home shows a preview and asks; with no terminal it needs `--yes` or `--dry-run`. The
+project is the current folder's. `fleet-memory --help-all` lists every command, and
+`fleet-memory --install-completion` sets up your shell.
+
+Where a command lists one of these under "Also", it means:"""
 
 _SETTINGS = """\
 `fleet-memory config get [KEY]` and `config set KEY VALUE` use `config.toml` in fleet-memory's home,
@@ -35,33 +38,57 @@ _VARIABLES = """\
 | Variable | Meaning |
 |---|---|
 | `FLEET_MEMORY_HOME` | The home, unless `--home` is given. Default: `~/.fleet-memory` |
-| `FLEET_MEMORY_MODEL_KEY` | [The text model's](upkeep.md#the-model) key |
+| `FLEET_MEMORY_MODEL_KEY` | [The text model's](text-model.md) key |
 
 No setting comes from a variable, since agents filter the environment of their servers."""
 
 
 def commands_page() -> str:
     commands = get_command(app).commands  # type: ignore[attr-defined]
-    parts = ["# Commands", _GENERATED, _COMMANDS]
-    for title, names in SECTIONS.items():
+    sections = {
+        title: dict(each for name in names.split() for each in _leaves(name, commands[name]))
+        for title, names in SECTIONS.items()
+    }
+    common = _common_options([each for leaves in sections.values() for each in leaves.values()])
+    parts = ["# Commands", _GENERATED, _COMMANDS, "\n".join(common.values())]
+    for title, leaves in sections.items():
         parts.append(f"## {title}")
-        for name in names.split():
-            parts += _command(name, commands[name])
+        for name, command in leaves.items():
+            parts += _command(name, command, common)
     return "\n\n".join(parts) + "\n"
 
 
-def _command(name: str, command: Any) -> Iterator[str]:
-    if hasattr(command, "commands"):
-        for at, (own, inner) in enumerate(command.commands.items()):
-            yield from _command(
-                f"{name} {f'[{own}]' if command.has_default and not at else own}", inner
-            )
+def _leaves(name: str, command: Any) -> Iterator[tuple[str, Any]]:
+    if not hasattr(command, "commands"):
+        yield name, command
         return
+    for at, (own, inner) in enumerate(command.commands.items()):
+        yield from _leaves(f"{name} {f'[{own}]' if command.has_default and not at else own}", inner)
+
+
+def _shown(command: Any) -> list[Any]:
+    return [each for each in command.params if each.name not in _SHARED and not each.hidden]
+
+
+def _common_options(commands: list[Any]) -> dict[str, str]:
+    """Return each common flag's commonest description."""
+    options = (each for command in commands for each in _shown(command) if each.opts[0][0] == "-")
+    counts = Counter((each.opts[0], _parameter(each)) for each in options)
+    common = (each for each, count in reversed(counts.most_common()) if count >= _COMMON_FROM)
+    return dict(sorted(dict(common).items()))
+
+
+def _command(name: str, command: Any, common: dict[str, str]) -> Iterator[str]:
     about, _, example = command.help.partition("Example: ")
-    yield from (f"### {name}", " ".join(about.split()), f"```sh\n{example.strip()}\n```")
-    shown = [each for each in command.params if each.name not in _SHARED and not each.hidden]
-    if shown:
-        yield "\n".join(map(_parameter, shown))
+    yield from (f"### {name}", " ".join(about.split()))
+    if example.split() != ["fleet-memory", *re.sub(r"\[.*?\]", "", name).split()]:
+        yield f"`{example.strip()}`"
+    described = {_parameter(each): each.opts[0] for each in _shown(command)}
+    lines = [line for line, flag in described.items() if common.get(flag) != line]
+    if also := [f"`{flag}`" for line, flag in described.items() if line not in lines]:
+        lines.append(f"- Also {', '.join(also)}.")
+    if lines:
+        yield "\n".join(lines)
 
 
 def _parameter(parameter: Any) -> str:
@@ -99,7 +126,8 @@ def settings_page() -> str:
 
 def api_page() -> str:
     about = (
-        "[The guide](how-to/orchestrator.md) shows how these fit together. A `Folder` is a path."
+        "[The guide](how-to/orchestrator.md) shows how these fit together. A `Folder` is a path. "
+        f"Where these arguments stand without a type, they are {USUAL_ARGUMENTS}."
     )
     return "\n\n".join(["# Library reference", _GENERATED, about, *sections()]) + "\n"
 

@@ -20,7 +20,7 @@ PROTOCOL = Dialect(
         notice_path=("notice",), refusal=Verdict(reason_path=("refusal",)), forgets_start_text=True
     ),
 )
-"""The dialect that docs/hook-protocol.md describes."""
+"""The dialect that docs/how-to/own-agent.md describes."""
 
 
 def is_an_agents_name(name: str) -> bool:

@@ -25,6 +25,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.web.console.request import Console
 from fleet_memory.web.server import all_routes
 from fleet_memory.web.site import Site
+from promises.json_page import PAGE, named_keys
 
 LISTING = Path(__file__).with_name("interface.txt")
 ROOT = Path(__file__).parents[2]
@@ -112,13 +113,10 @@ def _routes():
 
 def _outputs():
     """test_outputs.py checks that page against the commands themselves."""
-    for label, keys in re.findall(
-        r"(?m)^\| `(.+?)` \| (.+) \|$", (ROOT / "docs/json.md").read_text()
-    ):
-        if label.isdigit():
-            yield f"exit {label}: {keys}"
-        else:
-            yield from (f"json {label}: {key}" for key in re.findall("`(.+?)`", keys))
+    for code, meaning in re.findall(r"(?m)^\| `(\d)` \| (.+) \|$", PAGE.read_text()):
+        yield f"exit {code}: {meaning}"
+    for label, keys in named_keys().items():
+        yield from (f"json {label}: {key}" for key in keys)
 
 
 def _settings():

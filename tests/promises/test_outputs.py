@@ -1,15 +1,13 @@
 """docs/json.md names the keys of each command's `--json`, and the exit codes."""
 
-import re
 import shlex
 
-from promises.interface import ROOT
+from promises.json_page import named_keys
 from support.devices import bare_remote
 from support.histories import STAT, sessions_that_run
 from support.transcripts import ClaudeSession
 from support.world import note, write
 
-PAGE = ROOT / "docs/json.md"
 _OPEN_MAPS = (
     "counts",
     "review",
@@ -92,9 +90,10 @@ def outputs(world):
 
 
 def test_each_command_prints_the_keys_that_the_manual_names(world):
-    rows = re.findall(r"(?m)^\| `(\D.*?)` \| (.+) \|$", PAGE.read_text())
-    named = {label: set(re.findall("`(.+?)`", keys)) for label, keys in rows}
-    assert outputs(world) == named
+    printed, named = outputs(world), named_keys()
+    # An empty list shows nothing of its items. `status` checks those of this one.
+    named["on"] -= {"attention[].kind", "attention[].message"} - printed["on"]
+    assert printed == named
 
 
 def test_exit_codes_and_the_error_object(world):
