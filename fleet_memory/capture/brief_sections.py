@@ -53,6 +53,8 @@ def sections_of(chain: Sequence[Work], agents: Sequence[str], screen: Screen) ->
         # Masked before it is cut, so that no credential loses the start that gives it away.
         ending = screen(failure.output[-200_000:]).strip()[-800:]
         since = ["(Files were edited since, and it was not run again.)"] * failure.has_edits_after
+        if failure.was_retried:
+            since = ["(It ran again with its exit code hidden, so it may be fixed by now.)"]
         yield Section("Open failure", items([f"$ {failure.command}", ending, *since], 200, 40), 2)
     yield Section("Plan", _chapters(screen(progress.plan), short), 3 if progress.plan_is_old else 6)
     reports = [each for turn in turns[max(origin - 1, 0) :] for each in _reports(turn)]

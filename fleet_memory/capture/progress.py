@@ -1,12 +1,14 @@
 """Where a session's work stands, from what its tools did."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.capture.turns import Turn
 from fleet_memory.core.command_errors import was_refused
+from fleet_memory.core.command_shapes import calls_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.recall.frame import GUARD_STOPPED
 
@@ -19,6 +21,8 @@ class Failure(NamedTuple):
     command: str
     output: str
     has_edits_after: bool = False
+    was_retried: bool = False
+    """Whether it ran again in a line that hid its exit code, as `| tail` does."""
 
 
 class WorkProgress:
@@ -90,14 +94,15 @@ class WorkProgress:
         worked = _runs(command)
         if any(words[:2] == ["git", "commit"] for words in worked):  # the work was found good
             self._failures = []
+        sure = _runs_that_passed(command)
         last = self.failure
-        if (
-            last
-            and not last.has_edits_after
-            and _programs(worked) == _programs(_runs(last.command))
-        ):
+        if last and not last.has_edits_after and _programs(sure) == _programs(_runs(last.command)):
             self._failures.pop()  # the call was wrong, and was tried another way
-        self._failures = [each for each in self._failures if not _covers(worked, each.command)]
+        self._failures = [
+            each._replace(was_retried=True) if _covers(worked, each.command) else each
+            for each in self._failures
+            if not _covers(sure, each.command)
+        ]
 
     def _update(self, todo: said.Todo) -> None:
         # An item gets its id only with the result of the call that made it.
@@ -119,6 +124,14 @@ def _call_of(command: str) -> ToolCall:
 def _runs(command: str) -> list[list[str]]:
     """Return the words of a line's commands, but for those that only look or filter."""
     return [each for each in _call_of(command).commands if not _call_of(each[0]).only_reads]
+
+
+def _runs_that_passed(command: str) -> list[list[str]]:
+    """Return those of `_runs` for which the line's success speaks."""
+    if "pipefail" in command:
+        return _runs(command)
+    decisive = (each for each in calls_in(command) if each.is_decisive)
+    return [run for each in decisive for run in _runs(shlex.join([*each.runner, *each.words]))]
 
 
 def _programs(runs: Sequence[list[str]]) -> set[str]:

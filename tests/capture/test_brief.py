@@ -90,7 +90,8 @@ def test_a_days_words_are_quoted_in_order_and_none_is_called_a_constraint(world)
         (["ls gone!", "grep -r x .!"], True),
         (["edit", "ruff check ."], True),
         (["edit", "pytest -k other"], True),
-        (["edit", "pytest -k crop 2>&1 | tail -5"], False),
+        (["edit", "set -o pipefail; pytest -k crop 2>&1 | tail -5"], False),
+        (["edit", "pytest -k crop | tail -5", "cd . && pytest -k crop 2>&1"], False),
         (["edit", "pytest"], False),
         (["edit", "git commit -am Mend"], False),
         (["prompt"], True),
@@ -108,6 +109,18 @@ def test_a_failure_is_told_only_while_it_is_open(world, later, is_open):
         else:
             runs(session, step.rstrip("!"), "No such file" * step.endswith("!"))
     assert ("bad area" in section(world, "Open failure")) == is_open
+
+
+@pytest.mark.parametrize("was_edited", [True, False])
+@pytest.mark.parametrize("ending", ["2>&1 | tail -5", "|| true", "; echo done"])
+def test_a_run_whose_exit_code_is_hidden_closes_no_failure(world, ending, was_edited):
+    session = ClaudeSession(world, first_prompt=TASK)
+    runs(session, "pytest -k crop", "E vips: bad area")
+    if was_edited:
+        edits(session)
+    runs(session, f"pytest -k crop {ending}")
+    told = section(world, "Open failure")
+    assert "bad area" in told and "may be fixed" in told and "not run again" not in told
 
 
 def compacts(session, text):
