@@ -1,12 +1,12 @@
 """Where a session's work stands, from what its tools did."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.capture.turns import Turn
+from fleet_memory.core import shell_text
 from fleet_memory.core.command_errors import was_refused
 from fleet_memory.core.command_shapes import calls_in
 from fleet_memory.core.tool_calls import ToolCall
@@ -131,7 +131,7 @@ def _runs_that_passed(command: str) -> list[list[str]]:
     if "pipefail" in command:
         return _runs(command)
     decisive = (each for each in calls_in(command) if each.is_decisive)
-    return [run for each in decisive for run in _runs(shlex.join([*each.runner, *each.words]))]
+    return [run for each in decisive for run in _runs(shell_text.join([*each.runner, *each.words]))]
 
 
 def _programs(runs: Sequence[list[str]]) -> set[str]:
