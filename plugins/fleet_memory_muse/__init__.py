@@ -24,6 +24,7 @@ _DIALECT = plugin.COMMON_DIALECT._replace(
         plugin.Tool(r"mcp[_.:]+(.+)(?:__|[.:]).+", "server"),
     ),
     session_variable="MUSE_SESSION_ID",
+    shell_variable="MUSE_TOOL_USE_ID",  # not every version gives a shell the session's id
     reports_calls=True,
     replies=plugin.Replies(
         refusal=plugin.COMMON_REFUSAL, cap_bytes=14_000
