@@ -21,6 +21,10 @@ _SCOPE = re.compile(r"^scope: *(\S.{0,1999})", re.IGNORECASE | re.MULTILINE)
 _CWD = re.compile(
     r"""^[ \t]*(?:[-*] +)?(?:applies_to: *["']?cwd *=|cwd *[:=]) *([^;\n]*)""", re.I | re.MULTILINE
 )
+_AD_HOC_TAG = re.compile(r"\[ad[- ]hoc note\]", re.IGNORECASE)
+_TASK = re.compile(r"## +Task (\d+)\b")
+_CITATION = re.compile(r"\[Task (\d+)\]")
+_SOURCE = re.compile(r"(rollout_summaries|ad_hoc[/\\]notes)[/\\]")
 _REMARK = re.compile(r"(?: \(|, *(?![ /~$])).*")
 _TIMESTAMP = re.compile(
     r"^\d{4}-?\d\d-?\d\d(?:[T_-]?\d\d[-:]?\d\d(?:[-:]?\d\d)?Z?(?:[-+]\d{4})?)?-"
@@ -77,15 +81,49 @@ def _task_groups(file: plugin.NoteText, home: Path | None) -> Iterator[plugin.No
         seen[identity] += 1
         key = f"{identity} {seen[identity]}"
         if group:
+            if (own := _without_ad_hoc_notes(text)) is None:
+                continue
             name = title[:_NAME_CHARACTERS] if name_key(title) else "Task group"
             scope = _SCOPE.search(text)
-            content = plugin.Content(name, scope[1] if scope else first_line(text), text)
+            content = plugin.Content(name, scope[1] if scope else first_line(own), own)
             yield replace(
                 plugin.Note.part_of(file.path, key, content), working_copy=_project(text, home)
             )
         elif text.strip() not in ("", "v1"):
             problem = "Unknown layout: this text is under no `# Task Group:` heading."
             yield plugin.Note.invalid(file.path, problem, heading[:_NAME_CHARACTERS], key)
+
+
+def _without_ad_hoc_notes(group: str) -> str | None:
+    """Return a task group without what Codex merged into it from notes; None if that is all.
+
+    Codex keeps those notes, and each is a memory by itself. It tags what it took from one, and
+    lists the note as the source of a task.
+    """
+    head, *sections = re.split(r"(?m)^(?=## )", group)
+    tasks = {part: task[1] for part in sections if (task := _TASK.match(part))}
+    merged = {number for part, number in tasks.items() if _has_only_notes_as_sources(part)}
+
+    def is_merged(point: str) -> bool:
+        cited = set(_CITATION.findall(point))
+        return bool(_AD_HOC_TAG.search(point) or (cited and cited <= merged))
+
+    kept = []
+    for part in (head, *(each for each in sections if tasks.get(each) not in merged)):
+        points = re.split(r"(?m)^(?=\S)", part)  # each with its indented and empty lines
+        own = [each for each in points if not (each.startswith(("- ", "* ")) and is_merged(each))]
+        if own == points:
+            kept.append(part)
+        elif part is head or any(each.strip() and not each.startswith("#") for each in own):
+            kept.append("".join(own).rstrip() + "\n\n")
+    if (text := "".join(kept)) == group:
+        return group
+    return text.rstrip() if re.search(r"(?m)^(?!#|scope:|applies_to:)\S", text) else None
+
+
+def _has_only_notes_as_sources(task: str) -> bool:
+    sources = _SOURCE.findall(task)
+    return bool(sources) and "rollout_summaries" not in sources
 
 
 def _written_cwd(text: str) -> str:

@@ -113,3 +113,65 @@ def test_a_cwd_is_read_as_models_write_it(world, after, project):
     )
     world.ok("import", "codex")
     assert scopes(world) == {"G": project}
+
+
+MERGED = """# Task Group: Style
+
+scope: How code is indented.
+applies_to: cwd=anywhere; reuse_rule=always
+
+## Task 1: Record the indentation, success
+
+### rollout_summary_files
+
+- extensions/ad_hoc/notes/2031-01-31T10-00-00-tabs.md (cwd=anywhere)
+
+### keywords
+
+- tabs, indentation
+
+## User preferences
+
+- The user indents with tabs. [Task 1] [ad-hoc note]
+
+## Reusable knowledge
+
+- Tabs also hold for Makefiles. [Task 1]
+
+# Task Group: Mail
+
+scope: Sending mail.
+
+## Task 1: Batch the mail, success
+
+### rollout_summary_files
+
+- rollout_summaries/mail.md (cwd=anywhere)
+
+## User preferences
+
+- Mail code is indented with tabs,
+  like the rest. [Task 1] [ad-hoc note]
+
+## Reusable knowledge
+
+- Mail is batched. [Task 1]
+"""
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_what_codex_merged_from_an_exported_note_does_not_come_back(world, is_forgotten):
+    world.install_codex()
+    file = write(world.codex / "memories/MEMORY.md", "v1\n")
+    world.save("tabs", "Use tabs.", "--scope", "user")
+    world.ok("export", "codex", "--yes")
+    write(file, MERGED)
+    if is_forgotten:
+        world.ok("forget", "tabs")
+        world.ok("export", "codex", "--yes")
+    world.ok("import", "codex")
+    assert set(scopes(world)) == {"Mail"} | (set() if is_forgotten else {"tabs"})
+    body = world.ok("show", "Mail")["body"]
+    assert body.endswith(
+        "mail.md (cwd=anywhere)\n\n## Reusable knowledge\n\n- Mail is batched. [Task 1]"
+    )
