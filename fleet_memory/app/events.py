@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Author
+from fleet_memory.core.memory import Author, ScopeRef
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.projects import default_name
 
@@ -48,31 +49,44 @@ class ChangeEvent(NamedTuple):
 
 
 def events_since(runtime: Runtime, after: int) -> list[Event]:
-    rows = runtime.store.events.after(after, _AT_ONCE)
-    return [
-        Event(cursor, kind, action, subject, *_context(runtime, scope_ref, session), at)
-        for cursor, kind, action, subject, scope_ref, session, at in rows
-    ]
+    """Return the next events that the caller may know of. It is empty only at the end."""
+    view, found = View(runtime.store, runtime.principal()), list[Event]()
+    while not found and (rows := runtime.store.events.after(after, _AT_ONCE)):
+        for cursor, kind, action, subject, scope_ref, session, at in rows:
+            if context := _context(view, scope_ref, session):
+                found.append(Event(cursor, kind, action, subject, *context, at))
+        after = rows[-1][0]
+    return found
 
 
 def changes_since(runtime: Runtime, after: int) -> list[ChangeEvent]:
-    records, found = runtime.store.records, []
-    for r in records.revisions_since(after, _AT_ONCE):
-        scope_ref = record.memory.scope_ref.key if (record := records.get(r.memory_id)) else ""
-        about = (r.sequence, r.memory_id, r.content.name, r.action, r.number, r.at, r.author)
-        found.append(ChangeEvent(*about, *_context(runtime, scope_ref, r.author.session)))
+    view, records = View(runtime.store, runtime.principal()), runtime.store.records
+    found: list[ChangeEvent] = []
+    while not found and (revisions := records.revisions_since(after, _AT_ONCE)):
+        for r in revisions:
+            memory = record.memory if (record := records.get(r.memory_id)) else None
+            context = _context(view, memory.scope_ref.key if memory else "", r.author.session)
+            if context and (memory is None or view.principal.may_see(memory)):
+                about = (r.sequence, r.memory_id, r.content.name, r.action, r.number, r.at)
+                found.append(ChangeEvent(*about, r.author, *context))
+        after = revisions[-1].sequence
     return found
 
 
 def _context(
-    runtime: Runtime, scope_ref: str, session_id: str
-) -> tuple[str | None, str | None, str | None]:
-    """Return the scope, the project's name and the launch. A session's project is its folder's."""
-    store, (scope, _, owner) = runtime.store, scope_ref.partition(":")
+    view: View, scope_ref: str, session_id: str
+) -> tuple[str | None, str | None, str | None] | None:
+    """Return the scope, the project's name and the launch; None if they are closed to the view.
+
+    A session's project is its folder's.
+    """
+    store, (scope, _, owner) = view.store, scope_ref.partition(":")
     session = next(iter(store.sessions.listed(1, session_id)), None) if session_id else None
-    name = None
-    if session and session.folder and not scope_ref:
-        checkout = find_checkout(Path(session.folder))
+    folder, name = session.folder if session and not scope_ref else "", None
+    if not view.may_hear_of(ScopeRef.from_key(scope_ref) if scope_ref else None, folder):
+        return None
+    if folder:
+        checkout = find_checkout(Path(folder))
         owner, name = "".join(store.projects.own(checkout)[:1]), default_name(checkout)
     project = store.projects.get(owner)
     launch = (session and session.launch) or session_id

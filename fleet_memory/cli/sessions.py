@@ -6,8 +6,9 @@ from typer import Argument, Option
 
 from fleet_memory.app.acting import index_for
 from fleet_memory.app.handoff import handoff as brief_for
-from fleet_memory.app.sessions import account_lines, end_session, list_sessions, session_account
+from fleet_memory.app.sessions import account_lines, end_session
 from fleet_memory.app.threads import close_thread, open_thread, open_threads
+from fleet_memory.app.visible_sessions import visible_account, visible_sessions
 from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.cli.options import Thread
 from fleet_memory.core import clock
@@ -44,7 +45,7 @@ Name = Annotated[str, Argument(help="The thread's name.")]
 def list_recent(call: Invocation) -> None:
     """List the latest sessions."""
     with call.runtime(create=False) as runtime:
-        found = list_sessions(runtime, _RECENT)
+        found = visible_sessions(runtime, _RECENT)
     listing = {"sessions": list(map(Session.to_json, found))}
     call.result(listing, list(map(_line, found)) or ["No sessions yet."])
 
@@ -53,7 +54,7 @@ def list_recent(call: Invocation) -> None:
 def show(call: Invocation, session_id: SessionId = None) -> None:
     """Show what one session was given, read and saved, with the tokens."""
     with call.runtime(create=False) as runtime:
-        session, account = session_account(runtime, session_id or "")
+        session, account = visible_account(runtime, session_id or "")
     total = sum(part["tokens"] for part in account.values())
     parts = (f"  {line}" for line in account_lines(account))
     lines = [_line(session), *parts, f"About {total:,} tokens."]

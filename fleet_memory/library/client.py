@@ -23,9 +23,10 @@ from fleet_memory.app.promotion import TakesFromTeam, promote
 from fleet_memory.app.purging import purge_memory
 from fleet_memory.app.recall import pack_for_prompt, search_memories
 from fleet_memory.app.saving import Draft
-from fleet_memory.app.sessions import end_session, list_sessions
+from fleet_memory.app.sessions import end_session
 from fleet_memory.app.status import Status, current_status
 from fleet_memory.app.switch import SwitchRequest, flip_switch
+from fleet_memory.app.visible_sessions import visible_sessions
 from fleet_memory.app.work import wait_until_idle
 from fleet_memory.capture.brief import Brief
 from fleet_memory.core.errors import HeldForApproval, InvalidInput, NotAllowed, StoreUnavailable
@@ -233,7 +234,7 @@ class FleetMemory:
     def sessions(self, limit: int = 30) -> list[Session]:
         """Return the latest sessions."""
         with self._open() as runtime:
-            return list_sessions(runtime, whole_number("limit", limit))
+            return visible_sessions(runtime, whole_number("limit", limit))
 
     def import_notes(
         self,

@@ -135,6 +135,20 @@ class View:
         """Return whether a memory is open to it at all, wherever it works."""
         return self.principal.may_see(memory) and self.may_read(memory.scope_ref)
 
+    def may_hear_of(self, scope_ref: ScopeRef | None = None, folder: str = "") -> bool:
+        """Return whether it may be told what happened in a scope, or in a session's folder.
+
+        What is printed in an agent's shell reaches a model, so exclusions hold there too.
+        """
+        if not self.principal.is_an_agent:
+            return True
+        projects = self.store.projects
+        project = scope_ref and projects.get(scope_ref.owner)
+        is_excluded = (project and project.excluded) or (
+            folder and projects.excludes_folder(folder)
+        )
+        return not is_excluded and (scope_ref is None or self.may_read(scope_ref))
+
     def memories(
         self,
         scope: Scope | None = None,

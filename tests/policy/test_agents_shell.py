@@ -136,7 +136,15 @@ def test_so_is_the_librarys_call(careful, call):
 
 
 @pytest.mark.parametrize(
-    "variable", ["CODEX_THREAD_ID", "GEMINI_CLI", "QWEN_CODE", "COPILOT_CLI", "CURSOR_AGENT"]
+    "variable",
+    [
+        "CODEX_THREAD_ID",
+        "GEMINI_CLI",
+        "QWEN_CODE",
+        "COPILOT_CLI",
+        "CURSOR_AGENT",
+        "MUSE_TOOL_USE_ID",
+    ],
 )
 def test_in_a_home_that_was_never_switched_on_too(world, variable):
     world.refused("config", "set", "approval", "never", env={variable: "1"})
@@ -157,3 +165,22 @@ def test_an_agent_may_tighten_one_and_change_what_is_none(on_world):
     on_world.refused(*waived, env=SHELL)
     on_world.ok(*waived)
     on_world.ok("off", "--yes", env=SHELL)
+
+
+def test_sessions_and_events_tell_it_nothing_of_an_excluded_project(on_world, monkeypatch):
+    world, vault = on_world, on_world.repo("vault")
+    world.hook(session_id="open")
+    world.hook(session_id="closed", cwd=str(vault))
+    for name in ("first-key", "second-key"):
+        world.save(name, cwd=vault)
+    world.ok("projects", "exclude", cwd=vault)
+    world.save("ports")
+    monkeypatch.setattr("fleet_memory.app.events._AT_ONCE", 1)  # whole pages are left out
+    for command in (["sessions", "list"], ["sessions", "show"], ["events"]):
+        assert "vault" in world.run(*command, "--json").output
+        told = world.run(*command, "--json", env=SHELL).output
+        assert "open" in told and "vault" not in told and "closed" not in told
+    world.refused("sessions", "show", "closed", env=SHELL)
+    fleet = FleetMemory(world.store, world.env | SHELL)
+    assert [each.id for each in fleet.sessions(1)] == ["open"]
+    assert [each.name for each in fleet.changes()] == ["ports"]
