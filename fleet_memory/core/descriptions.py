@@ -18,7 +18,7 @@ def gist_after_edit(description: str, described: str, body: str) -> str:
     whether the two still agree, so the stored description stays, and the new text is quoted.
     """
     if is_a_quotation(description):  # it stood for the whole text, and may not be cut
-        return abridged(" ".join(body.split()), _CHARACTERS)
+        return opening_of(body)
     old, new = _sentences(described), _sentences(body)
     added = [each for each in new if each not in old]
     said = _words(description)
@@ -30,6 +30,11 @@ def gist_after_edit(description: str, described: str, body: str) -> str:
         return ""
     start = f"{shorten(description, _CHARACTERS // 2)} Edited since: "
     return shorten(start + " ".join(about), _CHARACTERS)
+
+
+def opening_of(body: str) -> str:
+    """Return the line for a memory that came with an outdated description, and without the edit."""
+    return abridged(" ".join(body.split()), _CHARACTERS)
 
 
 def _sentences(text: str) -> dict[str, None]:

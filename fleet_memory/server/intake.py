@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from fleet_memory.adapters.remote import Pushed, PushRaceLost
+from fleet_memory.core.descriptions import gist_after_edit
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, team_id
@@ -152,6 +153,7 @@ class _Intake:
             shared.author, shared.text = stored.author, stored.text
         else:
             shared.author = self._author(shared.author)
+        shared.outdated |= bool(stored and _outdates(stored, shared))
         if space.team and earlier:
             shared.place = earlier.place
         return _File(MEMORIES, shared.place, shared.state.value, encoded(shared).decode())
@@ -265,6 +267,16 @@ def _only_adds_cues(stored: SharedMemory, shared: SharedMemory) -> bool:
         return False
     is_the_same = stored.text.content.says_the_same(shared.text.content)
     return is_the_same and stored.lineage[-1] == shared.lineage[-1]
+
+
+def _outdates(stored: SharedMemory, shared: SharedMemory) -> bool:
+    """Return whether the description is outdated now. Tools and older devices do not say so."""
+    old, new = stored.text, shared.text
+    if not (old and new and old.description == new.description):
+        return False
+    return stored.outdated or bool(
+        old.body != new.body and gist_after_edit(new.description, old.body, new.body)
+    )
 
 
 def _version(text: str) -> str:

@@ -16,6 +16,7 @@ from fleet_memory.app.tools.memories import Arguments, limits_of, query_of, scop
 from fleet_memory.app.tools.memory_list import MemoryList
 from fleet_memory.core import clock, errors
 from fleet_memory.core.authorship import Step, is_the_users_rule
+from fleet_memory.core.descriptions import opening_of
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content, refuse_new_waivers
 from fleet_memory.core.memory import (
@@ -226,6 +227,7 @@ class AccountTools:
             project=self._remote.rpartition("/")[2] if scope_ref.owner else None,
             revision=len(shared.lineage),
             author=shared.author,
+            gist=opening_of(text.body) if shared.outdated else "",
         )
         only_step = Step("sync", memory.author, memory.pinned)
         return memory._replace(rule=is_the_users_rule(memory, [only_step]))

@@ -7,7 +7,7 @@ from typing import Any
 
 from fleet_memory.core import fields
 from fleet_memory.core.authorship import Step, is_the_users_rule
-from fleet_memory.core.descriptions import gist_after_edit
+from fleet_memory.core.descriptions import gist_after_edit, opening_of
 from fleet_memory.core.memory import Author, Content, Doubt, Memory, ScopeRef
 from fleet_memory.core.records import FORGOTTEN, Record, State
 from fleet_memory.core.validity import validity_of
@@ -32,11 +32,12 @@ _DISPUTES = """SELECT 'overruled', iif(m.place LIKE 'project:%' OR m.place LIKE 
     WHERE f.replaces != '' AND f.stage = 'waiting' AND instr(f.replaces, m.id) AND e.at > m.updated
         AND f.project NOT IN (SELECT id FROM projects WHERE excluded)
     GROUP BY f.memory_id"""
-_DESCRIBED = """iif(r.number = 1, NULL, (
-    SELECT nullif(body, r.body) FROM revisions WHERE memory_id = m.id AND number > coalesce((
+_DESCRIBED = """iif(r.number = 1, iif(r.outdated, '', NULL), (
+    SELECT iif(outdated, '', nullif(nullif(body, r.body), '')) FROM revisions
+    WHERE memory_id = m.id AND number > coalesce((
         SELECT number FROM revisions WHERE memory_id = m.id AND description != r.description
-        ORDER BY number DESC LIMIT 1), 0) ORDER BY number LIMIT 1))"""
-"""The body that the description of `m` was written for, if it has another now."""
+        ORDER BY number DESC LIMIT 1), 0) ORDER BY outdated DESC, number LIMIT 1))"""
+"""The body that the description of `m` was written for, if it has another now; '' if unknown."""
 NEWEST_SUCCESSOR = f"{SUCCESSORS} ORDER BY s.created DESC"
 RECORD = f"""
     SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
@@ -85,6 +86,8 @@ def _record(row: Sequence[Any]) -> Record:
         memory = memory._replace(author=steps[0].author)
     if row[20]:
         memory = memory._replace(gist=gist_after_edit(memory.description, row[20], memory.body))
+    elif row[20] is not None:
+        memory = memory._replace(gist=opening_of(memory.body))
     return Record(memory, State(row[0]), *row[1:7])
 
 

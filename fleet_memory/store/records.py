@@ -305,6 +305,13 @@ class Records(Repository):
         query = f"UPDATE revisions SET {columns} WHERE {key} = ?"
         self._db.execute(query, (*fields.to_row(content), value))
 
+    def note_outdated(self, memory_id: str, content: Content) -> None:
+        """Take another store's word that an edit outdated this text's description."""
+        record = self.get(memory_id)
+        is_the_same = record and record.memory.content.claim_hash == content.claim_hash
+        if record and is_the_same and not record.memory.gist:
+            self._db.write("UPDATE revisions SET outdated = 1 WHERE sequence = ?", (record.head,))
+
     def record_merge(self, absorbed: str, survivor: str, revision: int = 0) -> None:
         self._db.execute("REPLACE INTO merges VALUES (?, ?, ?)", (absorbed, survivor, revision))
 

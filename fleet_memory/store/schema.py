@@ -187,6 +187,7 @@ _NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles",
 _FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in _SAFEGUARDED_2.items())
 
 _FORMAT_3 = """
+ALTER TABLE revisions ADD COLUMN outdated INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE sent_holds (
     id TEXT PRIMARY KEY,
     memory_id TEXT NOT NULL,

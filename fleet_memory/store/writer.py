@@ -146,7 +146,7 @@ class Writer:
 
     def copy_history(self, old: Memory, new_id: str) -> None:
         """Give a memory that is about to be created the revisions and the use of another."""
-        columns = f"number, action, at, author, {_COLUMNS}"
+        columns = f"number, action, at, author, outdated, {_COLUMNS}"
         copies = f"SELECT lower(hex(randomblob(8))), '[]', ?, {columns} FROM revisions"
         query = f"INSERT INTO revisions (id, parents, memory_id, {columns}) {copies}"
         self._db.execute(f"{query} WHERE memory_id = ? ORDER BY number", (new_id, old.id))

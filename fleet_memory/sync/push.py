@@ -223,6 +223,7 @@ class Push:
             was_restored=here.is_kept and self._store.records.was_ever_forgotten(here.id),
             merged_into=self._survivor(here),
             cues=cues,
+            outdated=bool(here.is_kept and here.record and here.record.memory.gist),
         )
         path = delivery.add(records.memory_path(here.id), shared)
         delivery.memories[path] = SyncBase(here.id, scope_ref, here.state, here.head, "", lineage)

@@ -252,6 +252,8 @@ class Arrival:
         lacks_scope = self._lost_its_scope and self._arrived.shared.place == TEAM_SCOPE
         blob = "" if is_ahead or lacks_scope else self._arrived.blob
         self._store.sync_bases.put(SyncBase(memory_id, self._scope_ref, state, head, blob, lineage))
+        if self._shared.outdated and self._shared.text:
+            self._store.records.note_outdated(memory_id, self._shared.text.content)
         self._held.drop(memory_id)
         self._writer.proposals.drop_teammates(memory_id)
 

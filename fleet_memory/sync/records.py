@@ -125,6 +125,9 @@ class SharedMemory(BaseModel):
     was_restored: bool = False
     cues: Cues = None
     """They are in the memory's own file, so that even an older device's purge takes them along."""
+    outdated: bool = False
+    """Whether an edit of the body outdated the description. It is no text, so that a teammate's
+    agents get nothing that a review did not show."""
 
     @property
     def content(self) -> Content:

@@ -112,6 +112,7 @@ class BundleExport:
         ]
         fields = memory._asdict() | {"place": memory.scope_ref.key, "history": history}
         fields["cues"] = self._store.model_cues.to_share(memory.id)
+        fields["outdated"] = bool(memory.gist)
         return bundle_format.BundledMemory.model_validate(fields)
 
     def _projects(self) -> list[bundle_format.BundledProject]:

@@ -57,6 +57,8 @@ class BundledMemory(records.MemoryText):
     history: list[records.Short]
     """A hash of each revision, oldest first, which tells which of two homes is ahead."""
     cues: records.Cues = None
+    outdated: bool = False
+    """As in `records.SharedMemory`."""
 
 
 class BundledChange(BaseModel):

@@ -75,6 +75,8 @@ class _BundleImporter(Importer):
             ids = self._project_ids(bundle)
             placing, twins = partial(self._scope_ref, project_ids=ids), self._twins(bundle, ids)
             bundle_extras.import_cues(self._store, bundle.memories, twins)
+            for each in (each for each in bundle.memories if each.outdated):
+                self._store.records.note_outdated(twins.get(each.id, each.id), each.content)
             if is_whole:
                 report = bundle_extras.import_extras(self._store, bundle.extras, placing, twins)
                 plan.attention += report

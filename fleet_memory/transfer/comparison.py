@@ -23,12 +23,18 @@ class Changed(Enum):
     """The note and the memory match again, and only the ledger is out of date."""
 
 
+def as_written(memory: Memory) -> Memory:
+    """Return a memory as its note states it, which is with the description that agents get."""
+    return memory._replace(description=memory.headline)
+
+
 def compare(note: Note, memory: Memory, transfer_base: TransferBase) -> Changed:
     note_changed = note.hash != transfer_base.source_hash
     memory_changed = memory.content.note_hash != transfer_base.memory_hash
     if not (note_changed or memory_changed):
         return Changed.NEITHER
-    if not note.problem and note.content.note_hash == memory.content.note_hash:
+    forms = (each.content.note_hash for each in (memory, as_written(memory)))
+    if not note.problem and note.content.note_hash in forms:
         return Changed.ALIKE
     if note_changed and memory_changed:
         return Changed.BOTH

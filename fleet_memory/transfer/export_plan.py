@@ -98,7 +98,7 @@ class ExportJudge:
             stale = memory and item.status is ItemStatus.NEW and memory.id in facts
             if memory and note and base and item.status is ItemStatus.UPDATE:
                 entry = entries.get(memory.id)
-                redescribed = note.content.description != memory.description
+                redescribed = note.content.description != memory.headline
                 redescribed |= bool(entry and entry.dropped)
                 stale = redescribed and not base.ours and note.section is None
             if stale:

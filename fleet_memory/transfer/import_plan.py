@@ -17,7 +17,7 @@ from fleet_memory.store.ledger import TransferBase
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
-from fleet_memory.transfer.comparison import RESOLVE, Changed, NoteMetadata, compare
+from fleet_memory.transfer.comparison import RESOLVE, Changed, NoteMetadata, as_written, compare
 from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 
@@ -151,7 +151,8 @@ class ImportJudge:
         # A section of an index has no description of its own that could differ.
         is_in_index = self._regroups and note.section is not None and note.key == transfer_base.key
         has_its_text = is_in_index and content.plain_body == memory.content.plain_body
-        if has_its_text or item.content.says_the_same(memory.content):
+        forms = (memory.content, as_written(memory).content)
+        if has_its_text or any(map(item.content.says_the_same, forms)):
             return item
         if compare(note, memory, transfer_base) is Changed.BOTH:
             return item.mark_conflict("It changed both there and here.")

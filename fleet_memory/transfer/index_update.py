@@ -19,6 +19,7 @@ from fleet_memory.core.memory import Content
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
 from fleet_memory.platform import files
+from fleet_memory.transfer.comparison import as_written
 from fleet_memory.transfer.plan import WRITING, Item, ItemStatus
 
 _OVERFLOW_POINTER = pointer_line(
@@ -103,8 +104,9 @@ class IndexUpdate:
             memory, note = item.memory, item.note
             if item.path and memory and not item.is_section and item.status in _LISTED:
                 is_written = item.status is not ItemStatus.UNCHANGED and not item.is_index_only
-                said = names(note.content if note else memory.content)
-                says = names(memory.content) if is_written else said
+                content = as_written(memory).content
+                said = names(note.content if note else content)
+                says = names(content) if is_written else said
                 name = item.path.relative_to(self._folder).as_posix()
                 is_ours = bool(item.transfer_base and item.transfer_base.ours and note)
                 pointer = pointer_line(says.name, name, says.description) * (is_written or is_ours)

@@ -12,6 +12,7 @@ from fleet_memory.core.validity import validity_of
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
+from fleet_memory.transfer.comparison import as_written
 from fleet_memory.transfer.index_update import IndexUpdate, index_problem
 from fleet_memory.transfer.plan import Item, ItemStatus
 
@@ -71,7 +72,7 @@ class Outgoing:
         links = tuple(Link(relation, record.memory.name) for relation, record in seen)
         folders = self._store.projects.working_copies(memory.scope_ref.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
-        named = memory._replace(name=self.content_for(memory.content).name)
+        named = as_written(memory)._replace(name=self.content_for(memory.content).name)
         is_here = self._here is None or memory.scope_ref in self._here
         history = (each.content for each in self._store.records.history(memory.id))
         return OutgoingNote(named, links, folder, is_here, any(c.properties for c in history))

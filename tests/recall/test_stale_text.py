@@ -5,7 +5,7 @@ import pytest
 from fleet_memory.core import clock
 from support.devices import sync_all
 from support.transcripts import ClaudeSession
-from support.world import note
+from support.world import note, tree
 
 
 def imported(world, files):
@@ -54,6 +54,54 @@ def test_an_added_sentence_joins_the_description_only_if_it_is_about_it(on_world
     assert "]: The queue is Redis\n" in on_world.hook()
     on_world.rewrite("queue", "Jobs go through Redis.\nRedis was dropped in May.")
     assert "Edited since: Redis was dropped in May." in on_world.hook(session_id="s2")
+
+
+def outdated(world):
+    world.save("queue", "Jobs go through Redis.", description="The queue is Redis")
+    world.rewrite("queue", "Jobs go through SQS.")
+
+
+@pytest.mark.parametrize("was_written_before", [False, True])
+def test_a_write_back_states_no_outdated_description_and_stays_quiet(world, was_written_before):
+    folder = imported(world, {"MEMORY.md": ""})
+    world.save("queue", "Jobs go through Redis.", description="The queue is Redis")
+    world.ok("pin", "queue")
+    if was_written_before:
+        world.ok("export", "claude", "--yes")
+    world.rewrite("queue", "Jobs go through SQS.")
+    world.ok("off", "--yes")
+    written, memory = tree(folder), world.ok("show", "queue")
+    assert b"queue.md) \xe2\x80\x94 Jobs go through SQS." in written["MEMORY.md"]
+    assert b"Redis" not in b"".join(written.values())
+    world.ok("on", "--yes")
+    assert world.ok("export", "claude", "--yes")["counts"] == {"unchanged": 1}
+    world.ok("off", "--yes")
+    assert (tree(folder), world.ok("show", "queue")) == (written, memory)
+
+
+def test_a_device_that_joins_later_gives_no_outdated_description(device, remote):
+    a, b = device("a"), device("b")
+    outdated(a)
+    for each in (a, b):
+        each.ok("sync", "--remote", remote)
+    for body in ("Jobs go through SQS.", "Jobs go through SQS. The queue is slow."):
+        b.rewrite("queue", body)
+        sync_all(b, a)
+        for index in (each.run("sessions", "index").output for each in (a, b)):
+            assert "SQS" in index and "Redis" not in index
+    revision = ("--revision", b.ok("show", "queue")["revision"])
+    b.save("queue", "Jobs go through SQS.", *revision, description="It is SQS")
+    sync_all(b, a)
+    assert all("]: It is SQS\n" in each.run("sessions", "index").output for each in (a, b))
+
+
+def test_nor_does_a_home_that_is_filled_from_a_bundle(world):
+    outdated(world)
+    bundle, second = world.home / "all.jsonl", ("--home", world.home / "second")
+    world.ok("export", "bundle", bundle, "--yes")
+    world.ok("import", "bundle", bundle, *second)
+    index = world.run("sessions", "index", *second).output
+    assert "SQS" in index and "Redis" not in index
 
 
 @pytest.mark.parametrize("how", ["forget", "supersede"])

@@ -196,3 +196,16 @@ def test_a_backup_restores_into_postgresql_and_devices_bring_what_came_after(
 )
 def test_bad_input_is_named(world, args, said):
     assert said in world.refused("team-server", *args)
+
+
+def test_its_index_gives_no_description_that_an_edit_has_outdated(server, member):
+    dev = member("dev1")
+    for name in ("by-device", "by-tool"):
+        about = {"description": "The queue is Redis"}
+        dev.save(name, f"Jobs {name} go through Redis.", "--scope", "user", **about)
+    dev.rewrite("by-device", "Jobs go through SQS.")
+    dev.ok("sync")
+    for edit in ({"old": "Redis", "new": "NATS"}, {"new": "Workers start at six."}):
+        server.post_call(dev.key, "memory_patch", name="by-tool", edits=[edit])
+        index = server.post_call(dev.key, "memory_index").text
+        assert "SQS" in index and "NATS" in index and "Redis" not in index
