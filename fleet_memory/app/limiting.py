@@ -112,7 +112,7 @@ def _folder(typed: str, checkout: Checkout | None, cwd: str) -> str:
     if typed.lower() in _NO_LIMIT:
         return ""
     shown = repr(shorten(typed, 80))
-    path = re.sub(r"/\*+$", "", slashed(typed).replace(os.sep, "/"))
+    path = re.sub(r"/\*+$", "", slashed(typed).replace("\\", "/"))  # as it is read back
     if not path.isprintable() or path[_LONGEST * 4 :] or re.search(r"[*?]", path):
         raise InvalidInput(f"{shown} is no folder. Give one, without wildcards.").at("folder")
     if checkout and not checkout.named_remote:

@@ -1,5 +1,6 @@
 """No payload breaks a hook, and no prompt or command breaks what reads it."""
 
+import itertools
 import json
 
 import pytest
@@ -80,3 +81,32 @@ def test_a_guard_fits_its_command_whatever_follows(rest):
     call = ToolCall.of_command(f"git push --force\n{rest}", "/a", "/a")
     assert call.matches("git push --force", "/home")
     call.matches(rest, "/home")
+
+
+def test_any_payload_of_our_own_protocol_gets_its_fields_and_gets_past_no_guard(on_world):
+    on_world.save("no-force", "Never use `git push --force`.")
+    on_world.ok("guard", "no-force", "git push --force")
+    on_world.ok("worker", "stop")
+    call = {"cwd": str(on_world.cwd), "tool": "run", "input": {"command": "git push --force"}}
+    rest = {"session_id": "s1", "source": "resume", "headless": False, "prompt": "Push it."}
+    rest |= {"output": "Done.", "error": "denied", "answer": "It is pushed."}
+    junk = json_values("compact", "fetch", "memory_save", "mcp__a__b", "command", "a\0b")
+    numbers = itertools.count()
+
+    def reply(event, payload):
+        replies, options = [], {"home": str(on_world.store)}
+        data = json.dumps(payload).encode()
+        answer_hook(["triage", event], options, data, on_world.env, replies.append, in_worker=True)
+        return json.loads(b"".join(replies) or "{}")
+
+    @fuzzed(cost=6)
+    @given(st.sampled_from(HookEvent), damaged(call | rest, junk))
+    def check(event, payload):
+        said = reply(event, payload)
+        assert said.keys() <= {"context", "notice", "refusal"}
+        assert all(isinstance(each, str) for each in said.values())
+        if isinstance(payload, dict):
+            new = {"input": {"command": f"git push --force {next(numbers)}"}}  # a repeat passes
+            assert "no-force" in reply(HookEvent.BEFORE_TOOL, payload | call | new)["refusal"]
+
+    check()
