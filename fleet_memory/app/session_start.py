@@ -19,7 +19,7 @@ def closing_lines(store: Store, principal: Principal, launch: Session | None, is
 
         return thread_lines(store, principal)
     if is_new and not (launch and launch.continues):
-        from fleet_memory.capture.past_work import recent_work_lines
+        from fleet_memory.capture.recent_work import recent_work_lines
 
         with contextlib.suppress(*FAILURES):  # the index matters more, and `status` tells of damage
             return recent_work_lines(store, principal)

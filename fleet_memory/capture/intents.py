@@ -67,15 +67,8 @@ def _languages_of(prompt: str) -> list[Language]:
     return [each for each in phrases.LANGUAGES if re.search(each.script, start)]
 
 
-class Takeover(NamedTuple):
-    agent: str
-    """The agent whose work is meant, if one is named."""
-    is_explicit: bool
-    """False for a bare "go on", which means other work only as a session's first prompt."""
-
-
-def takeover_in(prompt: str, agents: Sequence[str]) -> Takeover | None:
-    """Return whose work a prompt says to carry on, if it does."""
+def takeover_in(prompt: str, agents: Sequence[str]) -> str | None:
+    """Return the agent whose work a prompt says to carry on, if it says so; "" if it names none."""
     names = "|".join(map(re.escape, sorted(agents, key=len, reverse=True)))
     # Not the name of a file, such as CLAUDE.md or .codex/config.toml.
     name = rf"(?<![a-z./_])(?:{names})(?![a-z/_]|\.[a-z])"
@@ -89,10 +82,10 @@ def takeover_in(prompt: str, agents: Sequence[str]) -> Takeover | None:
             # A name elsewhere may be that of an agent whose work is to be left alone.
             named = re.compile(name).search(wish.string, wish.start())
             is_meant = named and named.start() <= wish.end() + 1
-            return Takeover(named[0] if named and is_meant else "", True)
+            return named[0] if named and is_meant else ""
         lead = rf"(?:(?:{language.lead})\W*+){{0,5}}"
         if re.fullmatch(rf"{lead}(?:{language.goes_on})\W*+{lead}", fold(prompt[:60])):
-            return Takeover("", False)
+            return ""
     return None
 
 

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from fleet_memory.capture.neighbours import Neighbour
-from fleet_memory.capture.past_work import PastWork, Work, is_cut_off, quoted
+from fleet_memory.capture.past_work import PastWork, Work, is_cut_off
+from fleet_memory.capture.recent_work import prompts_of, quoted
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.redaction import redact
-from fleet_memory.core.text import first_few, storable, tokens_in
-from fleet_memory.core.typed import gist_of
+from fleet_memory.core.text import first_few, storable
 from fleet_memory.policy.survey import Survey
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
@@ -22,7 +22,6 @@ _CLOSING = (
 _AT_A_LIMIT = "stopped by a usage limit"
 _MOST_SESSIONS, _MOST_FILES = 3, 6
 _REQUEST_CHARACTERS, _SEQUEL_CHARACTERS, _PATH_CHARACTERS = 160, 60, 80
-_FEW_WORDS = 8
 
 
 def lines_on(
@@ -72,9 +71,8 @@ def _files(store: Store, past: PastWork, work: Work | None, other: Neighbour) ->
 
 def _request(work: Work) -> str:
     """Quote the last prompt that is more than a few words, and the latest if that is another."""
-    prompts = list(filter(None, (gist_of(e.text) for e in work.entries if e.role == "user")))
+    prompts, at = prompts_of(work)
     if not prompts:
         return ""
-    at = max((i for i, each in enumerate(prompts) if tokens_in(each) > _FEW_WORDS), default=0)
     sequel = f', then "{quoted(prompts[-1], _SEQUEL_CHARACTERS)}"' if prompts[at + 1 :] else ""
     return f' It was asked "{quoted(prompts[at], _REQUEST_CHARACTERS)}"{sequel}.'

@@ -1,11 +1,10 @@
-"""A project's latest conversations, logged or not yet, and a session's first lines on them."""
+"""A project's latest conversations, logged or not yet, as one principal may see them."""
 
 from __future__ import annotations
 
 import bisect
 import contextlib
 import functools
-import itertools
 import math
 import os
 import sys
@@ -15,23 +14,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fleet_memory.capture.liveness import is_at_work, is_live
-from fleet_memory.capture.taken_back import taken_back
-from fleet_memory.core import clock
-from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry, Taint
+from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.memory import Scope
-from fleet_memory.core.records import Session
-from fleet_memory.core.settings import Settings
-from fleet_memory.core.text import shorten, tokens_in
-from fleet_memory.core.typed import gist_of
-from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.core.memory import CAPTURED, PREFERENCE_TYPES, Scope
+from fleet_memory.core.quotation import words_of
+from fleet_memory.core.records import Session, State
+from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.view import View
-from fleet_memory.recall.frame import CLOSE, OPEN, inert
 from fleet_memory.store import meta
+from fleet_memory.store.change import Action
 from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.traces import ERASED, HIDDEN, TurnMatcher, purged_traces
+from fleet_memory.store.traces import (
+    ERASED,
+    HIDDEN,
+    Trace,
+    TurnMatcher,
+    purged_traces,
+    quote_trace,
+    trace_of,
+)
 
 if TYPE_CHECKING:
     from fleet_memory.adapters import transcripts as said
@@ -40,12 +43,7 @@ if TYPE_CHECKING:
 _SESSIONS = 200
 _LOGGED = 20
 _LOGGED_ENTRIES = 2_000
-_CHARACTERS = 599
-_RECENT = 14 * clock.DAY
-_MOST_SHOWN, _MOST_READ = 2, 5
-AT_A_LIMIT, _STILL_RUNNING = "Stopped by a usage limit.", "running"
-_OPENING = f"{OPEN}Recent work here, quoted:\n"
-_CLOSING = f"To carry one on, call memory_history with action handoff and its id.\n{CLOSE}"
+_MOST_MEMORIES = 50
 
 
 class PastConversation(NamedTuple):
@@ -183,7 +181,7 @@ class PastWork:
 
     @cached_property
     def _hidden(self) -> TurnMatcher:
-        return self._view.hidden_turns(is_for_an_agent=True, more=taken_back(self._view))
+        return self._view.hidden_turns(is_for_an_agent=True, more=_taken_back(self._view))
 
     @cached_property
     def _purged(self) -> TurnMatcher:
@@ -233,6 +231,31 @@ class PastWork:
                 yield position, event
 
 
+def _taken_back(view: View) -> Iterator[Trace]:
+    """Yield traces of the memories that were last forgotten, superseded or corrected.
+
+    What was said after the change still counts.
+    """
+    store = view.store
+    for record in store.records.taken_back(view.scope_refs(), _MOST_MEMORIES):
+        memory, history = record.memory, store.records.history(record.memory.id)
+        trace = trace_of(store, memory.id)
+        phrases = set(trace.phrases)
+        if is_captured := history[0].author.check == CAPTURED:
+            phrases.update(quote_trace(words_of(history[0].content.description)).phrases)
+        if record.state is State.TRASHED:
+            # Other notes often retell the task, which a brief still needs.
+            is_a_rule = is_captured or memory.type in PREFERENCE_TYPES
+            if history[-1].action == Action.FORGET:
+                facts = trace.facts if is_a_rule else ()
+                yield Trace(list(phrases), (), until=history[-1].at, facts=facts)
+            continue
+        now = (store.records.successor_of(memory.id) or record).memory
+        for text in (now.description, now.body):
+            phrases -= set(quote_trace(text).phrases)
+        yield Trace(list(phrases), (), until=now.updated)
+
+
 def without_retellings(work: Work) -> Work:
     """Leave out its summaries and reports, which may say in other words what must not be told."""
     from fleet_memory.adapters.transcripts import Reported, Summarised
@@ -249,87 +272,3 @@ def _transcript_time(session: Session) -> float:
 
 def is_cut_off(work: Work) -> bool:
     return bool(work.entries) and work.entries[-1].role != "assistant"
-
-
-def _recent(store: Store, principal: Principal) -> Iterator[tuple[PastWork, Work]]:
-    """Yield the latest work of a session's project and branch that it may be told of."""
-    checkout = principal.checkout
-    if not (store.settings().recent_work and checkout) or View(store, principal).is_excluded:
-        return
-    if principal.permissions.refusal("history", Scope.PROJECT):
-        return
-    past, branch = PastWork(store, principal, is_in_a_hook=True), checkout.branch
-    recent = (each for each in past.candidates() if clock.now() - each.updated < _RECENT)
-    for candidate in [each for each in recent if each.branch == branch][:_MOST_READ]:
-        if (work := past.read(candidate, whole=False)) and _request(work):
-            yield past, work
-
-
-def stopped_work(store: Store, principal: Principal) -> PastConversation | None:
-    """Return the last conversation here, if a usage limit has stopped it within a day."""
-    for past, work in itertools.islice(_recent(store, principal), 1):
-        if clock.is_recent(work.updated, clock.DAY) and _ending(past, work) == AT_A_LIMIT:
-            return work.candidate
-    return None
-
-
-def _ending(past: PastWork, work: Work) -> str:
-    """Return how a conversation ends, if not with an answer."""
-    if not is_cut_off(work):
-        return ""
-    if successor := past.successor(work.candidate):
-        return f"Carried on by {successor.agent}."
-    if past.usage_limit(work.candidate):
-        return AT_A_LIMIT
-    return _STILL_RUNNING if past.is_at_work(work.candidate) else "Cut off before an answer."
-
-
-def recent_work_lines(store: Store, principal: Principal) -> str:
-    checkout, settings = principal.checkout, store.settings()
-    ended = ((work, _ending(past, work)) for past, work in _recent(store, principal))
-    works = list(itertools.islice((e for e in ended if e[1] != _STILL_RUNNING), _MOST_SHOWN))
-    room = (_CHARACTERS - len(_OPENING + _CLOSING)) // max(len(works), 1)
-    lines = []
-    for work, ending in works:
-        about, prompts = work.conversation, _request(work)
-        # An answer may repeat what it read from outside, which would taint every new session.
-        taints = store.taints_of(about)
-        may_quote = about.is_witnessed and not _is_tainted(taints, settings, checkout)
-        start = f"- {about.agent}, {clock.age(work.updated)} (id {about.id}). Asked: "
-        answer = work.entries[-1].text if may_quote else ""
-        end = ending or quoted(
-            f"Answered: {answer}" if answer else "Answered.", (room - len(start)) // 2
-        )
-        lines.append(f"{start}{_in_turn(prompts, room - len(start + end) - 4)} | {end}\n")
-    fitting = "".join(line for line in lines if len(line) <= room)
-    return _OPENING + fitting + _CLOSING if lines else ""
-
-
-def _request(work: Work) -> list[str]:
-    """Return the last prompt that is more than a few words, or else the first.
-
-    With it come the last few after it, which may be "sorry, 9443" or "forget that".
-    """
-    from fleet_memory.capture.intents import may_take_back
-
-    prompts = list(filter(None, (gist_of(e.text) for e in work.entries if e.role == "user")))
-    at = max((i for i, each in enumerate(prompts) if tokens_in(each) > 8), default=0)
-    if is_cut_off(work) and prompts and tokens_in(prompts[-1]) > 3:  # its own, though it is short
-        at = len(prompts) - 1
-    at -= at > 0 and may_take_back(prompts[at])  # alone, a correction says nothing
-    return prompts[at : at + 1] + prompts[at + 1 :][-3:]
-
-
-def _in_turn(prompts: Sequence[str], characters: int) -> str:
-    later = f" Then: {quoted(' / '.join(prompts[1:]), characters // 2)}" * bool(prompts[1:])
-    return quoted(prompts[0], characters - len(later)) + later
-
-
-def _is_tainted(taints: Sequence[Taint], settings: Settings, checkout: Checkout | None) -> bool:
-    from fleet_memory.policy.trust import outside_content
-
-    return bool(outside_content(taints, settings, checkout))
-
-
-def quoted(text: str, characters: int) -> str:
-    return shorten(inert(" ".join(text[:2_000].split())), max(characters, 10))

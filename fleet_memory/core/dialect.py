@@ -59,6 +59,8 @@ class Dialect(NamedTuple):
     failures: Failures = Failures()
     process: Process = Process()
     mcp: McpClient = McpClient()
+    is_ours: bool = False
+    """Whether it is our own protocol, for agents that have no adapter. An adapter leaves it off."""
 
     def tool(self, name: str) -> Tool:
         matching = (each for each in map(_tool, self.tools) if re.fullmatch(each.pattern, name))

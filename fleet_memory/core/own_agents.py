@@ -15,6 +15,7 @@ PROTOCOL = Dialect(
         Tool(r"(?:mcp__fleetmem__)?(memory_\w+)", "own"),
         Tool("mcp__(.+?)__.+", "server"),
     ),
+    is_ours=True,
     reports_calls=True,
     replies=Replies(
         notice_path=("notice",), refusal=Verdict(reason_path=("refusal",)), forgets_start_text=True

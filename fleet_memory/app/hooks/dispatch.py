@@ -116,7 +116,7 @@ def _handle(store: Store, env: Mapping[str, str], route: _Route) -> tuple[Dialec
         return own, Reply(token)
     if event is not HookEvent.SESSION_START:
         call = _follow_session(call)
-    if own is PROTOCOL:
+    if own.is_ours:
         from fleet_memory.app.hooks.own_agents import answer
 
         return own, answer(call, HANDLERS[event])

@@ -8,7 +8,6 @@ from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.memory import DEFAULT_MODEL
-from fleet_memory.core.own_agents import PROTOCOL
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
@@ -135,7 +134,7 @@ def _record_start(call: HookCall) -> None:
         worktree=call.worktree_on_record(checkout),
     )
     call.store.sessions.start(session)
-    if call.dialect is PROTOCOL:
+    if call.dialect.is_ours:
         call.store.note_own_agent(call.agent)
     if call.run_by:
         call.activity.record(ActivityKind.RUN_BY, call.run_by)

@@ -20,10 +20,10 @@ def asked_brief(call: HookCall, prompt: str, room: int) -> Reply:
     given = [id_ for e in events if e.kind is ActivityKind.HANDOFF for id_ in e.memory_ids]
     wanted, agent = launch.continues if launch and launch.continues not in given else "", ""
     if not wanted:
-        takeover = takeover_in(prompt, store.agent_names())
-        if not takeover or not (takeover.agent or _is_fresh(call)):
+        named = takeover_in(prompt, store.agent_names())
+        if named is None or not (named or _is_fresh(call)):
             return Reply()
-        agent = takeover.agent
+        agent = named
     from fleet_memory.capture.brief import Handover, StillRunning, give_brief
 
     store.set_timeout(WRITE_TIMEOUT)
@@ -50,7 +50,7 @@ def _is_fresh(call: HookCall) -> bool:
 
 def limit_notice(call: HookCall, start_text: str) -> str:
     """Return a line for the user, if the last work here stopped at a usage limit."""
-    from fleet_memory.capture.past_work import AT_A_LIMIT, stopped_work
+    from fleet_memory.capture.recent_work import AT_A_LIMIT, stopped_work
 
     if AT_A_LIMIT not in start_text and not call.has_index_by_server:  # spares a second reading
         return ""

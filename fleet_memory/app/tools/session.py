@@ -121,7 +121,8 @@ class ToolSession:
         action = ACTIONS.get(tool, "read")
         View(store, principal).require(action, arguments.get("scope", ""))
         if action != "read":
-            if not announced and self._dialect is PROTOCOL and self._agent in store.agent_names():
+            is_own = self._dialect and self._dialect.is_ours
+            if not announced and is_own and self._agent in store.agent_names():
                 raise errors.NotAllowed(_UNANNOUNCED)
             changes = 1 + len(arguments.get("more", ()))
             principal = self._gate.admit(
