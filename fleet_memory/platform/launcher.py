@@ -117,4 +117,6 @@ def runs_us(text: str) -> bool:
 def is_of_another_machine(program: str) -> bool:
     """Return whether a program in a config of ours cannot be this machine's launcher."""
     is_foreign = paths.is_windows(program) != (sys.platform == "win32") or paths.server_of(program)
-    return bool(is_foreign) or not (os.path.isabs(program) and os.path.exists(program))
+    # Only on Windows does our program's path differ between machines.
+    is_another_users = sys.platform == "win32" and not os.path.exists(program)
+    return bool(is_foreign) or is_another_users or not os.path.isabs(program)
