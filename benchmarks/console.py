@@ -19,7 +19,7 @@ PAGES = (
     *("/memories?type=reference&source=markdown", "/memories/new", "/trash", "/profile"),
     *("/memories/{id}", "/memories/{id}/edit", "/memories/{id}/history", "/review", "/changes"),
     *("/settings", "/connections", "/import", "/export", "/projects", "/snapshots", "/ask"),
-    *("/conversations", "/documents", "/work", "/pulse", "/sessions", "/remotes"),
+    *("/", "/guards", "/documents", "/work", "/pulse", "/sessions", "/remotes"),
     "/projects/{project}",
 )
 _TYPES = ("project", "reference", "feedback")

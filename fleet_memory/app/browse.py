@@ -9,11 +9,11 @@ from fleet_memory.app.originals import may_have_an_original
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
 from fleet_memory.core.properties import values_of
-from fleet_memory.core.records import Facet, Filters, Record, State
+from fleet_memory.core.records import ActivityKind, Facet, Filters, Record, State
 from fleet_memory.recall.hybrid import Searcher, Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Usage
+from fleet_memory.store.activity import KEPT_DAYS, Usage
 from fleet_memory.store.facets import Selection, name_for_key
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.stamp import archive_stamp, stamp_of
@@ -22,6 +22,10 @@ _BEFORE_NARROWING = 500
 """How many hits to fetch when filtering by source or link, which the index cannot do itself."""
 _WHILE_TYPING = Timeouts(answer=1.0, embedding=0.2)
 BEST = 25
+_GIVING = (
+    *(ActivityKind.INDEX, ActivityKind.WHOLE, ActivityKind.PACK, ActivityKind.TOOL),
+    *(ActivityKind.GUARD, ActivityKind.THREAD, ActivityKind.SEARCH, ActivityKind.READ),
+)
 
 
 class Browsed(NamedTuple):
@@ -64,14 +68,38 @@ def memories_beside(runtime: Runtime, memory: Memory) -> Memories:
 
 def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
     store, id_ = runtime.store, record.memory.id
+    evidence = finding.evidence[::-1] if (finding := store.findings.get(id_)) else ()
     is_withheld = record.state in (State.WITHHELD, State.MISSING)
     return {
         "withheld": str(store.withheld_error(record)) if is_withheld else "",
         "usage": store.usage.of([id_]).get(id_, Usage()),
+        "given": _given_to(runtime, id_),
+        "days_known": KEPT_DAYS,
+        "evidence": evidence,
+        "kept_conversations": {
+            each.conversation
+            for each in evidence
+            if store.archive().conversations.get(each.conversation)
+        },
+        "ruled_out": store.irrelevance.of([id_]),
         "has_original": may_have_an_original(store, record.memory),
         "triggers": values_of(record.memory.properties, "triggers"),
         "guard": store.guards.patterns().get(id_, []),
     }
+
+
+def _given_to(runtime: Runtime, memory_id: str) -> list[float]:
+    """Return when each session on record first got a memory, in its index or in any other way."""
+    first: dict[str, float] = {}
+    for key, kind, at in runtime.store.usage.contacts_with(memory_id):
+        if kind in _GIVING:
+            session = key.partition("/")[0]  # a subagent's activity is kept under its session
+            first[session] = min(at, first.get(session, at))
+    return sorted(set(first.values()))  # what a server gave is recorded twice, at one time
+
+
+def all_matching(runtime: Runtime, wanted: Mapping[Facet, str], state: State) -> set[str]:
+    return Selection(runtime.store, wanted, state).ids()
 
 
 def project_names(runtime: Runtime) -> dict[str, str]:

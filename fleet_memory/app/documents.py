@@ -52,7 +52,7 @@ def add_source(
     every: str | None,
     tick: Callable[[int], None] | None = None,
 ) -> Added:
-    """Add a source and sync it. Adding it again syncs it, and sets its schedule if given."""
+    """Add a source and sync it. Adding it again syncs it, and takes a name or a schedule."""
     refuse_secret(location, "The address")
     kind, location, reach = _classify_location(runtime, location, kind)
     stem = os.path.basename(location.rstrip("/\\")).removesuffix(".git")
@@ -148,6 +148,9 @@ def _add_and_sync(
         if is_named and name in known and known[name] != same:
             error = InvalidInput(f"Another source is named {name}. Choose another --name.")
             raise error.at("name", f"Another source is named {name}. Choose another name.")
+        if same and is_named and same.name != name:
+            documents.rename_source(same.name, name)
+            same = same._replace(name=name)
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         source = same or source._replace(name=next(free for free in names if free not in known))
         source = source._replace(every=_seconds(every) if every else max(source.every, 0))

@@ -37,6 +37,19 @@ def list_guards(runtime: Runtime) -> list[Guard]:
     return [Guard(r.memory, patterns) for r, patterns in found if r and guards.is_in_force(r)]
 
 
+def guard_patterns(runtime: Runtime) -> dict[str, list[str]]:
+    """Return the patterns of each guard, by its memory's id."""
+    return runtime.store.guards.patterns()
+
+
+def hand_guard_on(runtime: Runtime, old: Memory, new: Memory) -> Guard:
+    """Have a memory stop what another did, beside what it stops already, and end the other."""
+    patterns = guard_patterns(runtime)
+    guard = make_guard(runtime, new.id, [*patterns.get(new.id, ()), *patterns[old.id]], None)
+    remove_guard(runtime, old.id, None)
+    return guard
+
+
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:
     """Make a memory a guard for these patterns, else for a teammate's, else for its triggers."""
     runtime.require_the_user("sets a guard")

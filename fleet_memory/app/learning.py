@@ -13,9 +13,8 @@ from fleet_memory.core.errors import Excluded, NotFound, Stopped
 from fleet_memory.core.findings import LESSON, Finding, Stage, most_repeated_first
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import Reporter
-from fleet_memory.core.text import counted
 from fleet_memory.learn import contradictions, cues, findings
-from fleet_memory.learn.history import HistoryReader, ProjectHistory, find_history
+from fleet_memory.learn.history import HistoryReader, ProjectHistory, find_history, summary_of
 from fleet_memory.learn.lessons import draw_lessons, lessons_due
 from fleet_memory.learn.pipeline import BY_COMMAND, work_through
 from fleet_memory.learn.rules import RuleFinder
@@ -92,9 +91,7 @@ class Learning:
     @property
     def summary(self) -> str:
         """What there is to read, such as "412 conversations in 6 projects"; empty if nothing."""
-        counts = [each.conversations for each in self.histories if each.conversations]
-        where = f"{counted(sum(counts), 'conversation')} in {counted(len(counts), 'project')}"
-        return where if counts else ""
+        return summary_of(self.histories)
 
     @staticmethod
     def was_offered(runtime: Runtime) -> bool:
@@ -125,6 +122,8 @@ class Learning:
                 finally:
                     found(history.name, self._draw_lessons())
             self._draw_lessons()
+        if self._result.is_complete and not self._here:
+            store.put(meta.HISTORY_READ, True)
         problems = transcript_tail.failures(self._runtime)
         self._result = self._result._replace(conversations=self._reader.count, problems=problems)
 
@@ -209,6 +208,12 @@ class Learning:
         lock = locked(self._runtime.home.lock(f"job-{job}"), -1)
         with contextlib.nullcontext() if self._is_dry else lock:
             yield
+
+
+def history_to_offer(runtime: Runtime) -> str:
+    """Return how much history there is, for a user who has yet to learn from any; else ""."""
+    is_new = not (runtime.store.get(meta.HISTORY_READ) or findings_in(runtime, None))
+    return summary_of(find_history(runtime, None)) if is_new else ""
 
 
 def findings_in(runtime: Runtime, projects: Sequence[str] | None) -> list[Finding]:

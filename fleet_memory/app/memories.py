@@ -14,7 +14,7 @@ from fleet_memory.core.limits import as_words, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Scope, team_id
 from fleet_memory.core.note_text import as_description
 from fleet_memory.core.patch import Edit, apply_edits
-from fleet_memory.core.properties import as_mapping, tag_key, values_of, with_lists
+from fleet_memory.core.properties import as_mapping, tag_key, values_of, with_lists, without_tag
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.core.secrets import find_secret
 from fleet_memory.policy import lookup
@@ -135,9 +135,20 @@ class Memories:
 
         return self._with_list(name, "tags", tags)
 
+    def remove_tag(self, name: str, tag: str) -> Saved:
+        if not tag_key(tag):
+            raise InvalidInput("Give one tag.").at("tag")
+
+        def untagged(memory: Memory) -> Content:
+            return memory.content._replace(properties=without_tag(memory.properties, tag))
+
+        return self._change(Action.SAVE, name, None, untagged)
+
     def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
         action = Action.PIN if pinned else Action.UNPIN
-        return self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned)).memory
+        saved = self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned))
+        stored = self._store.records.get(saved.memory.id)
+        return saved.memory._replace(successor=stored.memory.successor if stored else None)
 
     def revert(self, name: str, number: int | None = None, scope: Scope | None = None) -> Saved:
         lookup.refresh(self._store, self._principal, name, scope)
@@ -242,6 +253,15 @@ def patched(
     is_edited = edits or not limits.are_given
     content = apply_edits(memory, edits, id_of) if is_edited else memory.content
     return limits.applied_to(content, memory.scope, principal)
+
+
+def pin_outcome(memory: Memory) -> str:
+    """Return what pinning or unpinning it has done, which is nothing if no agent is given it."""
+    if memory.pinned and memory.successor:
+        return f"{memory.name} has a pin, but no agent is given it: {memory.successor} replaced it."
+    if memory.pinned and memory.validity.has_expired:
+        return f"{memory.name} has a pin, but no agent is given it: it has expired."
+    return f"{'Pinned' if memory.pinned else 'Unpinned'} {memory.name}."
 
 
 def can_be_undone(record: Record, change: Revision) -> bool:

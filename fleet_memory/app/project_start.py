@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fleet_memory.app.projects import ProjectSummary
+from fleet_memory.app.projects import ProjectSummary, list_projects
 from fleet_memory.app.session_start import closing_lines
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.text import tokens_in
@@ -60,3 +60,9 @@ def project_start(runtime: Runtime, project: ProjectSummary, agent: str = "") ->
     titles = {name: link.agent.title for name, link in links.items()}
     left_out = sum(layout.left_out for layout in index.layouts)
     return ProjectStart(agent, titles, index.text, given, left_out, index.is_capped)
+
+
+def start_tokens(runtime: Runtime) -> dict[str, int]:
+    """Return what a session's start costs in each project that is not excluded, by its id."""
+    included = (each for each in list_projects(runtime) if not each.excluded)
+    return {each.id: project_start(runtime, each).tokens for each in included}

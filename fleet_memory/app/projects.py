@@ -99,6 +99,10 @@ def find_project(runtime: Runtime, given: str | None, create: bool = False) -> P
     return found[0]
 
 
+def is_excluded_here(runtime: Runtime) -> bool:
+    return runtime.store.projects.is_excluded(runtime.principal().checkout)
+
+
 def bind(runtime: Runtime, project: Project, name: str) -> Project:
     """Bind a project to a shared name, and return the shared project."""
     name, projects = " ".join(name.split()), runtime.store.projects

@@ -25,6 +25,8 @@ def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str 
         principal = agent_principal(
             runtime.settings, name, principal.checkout, thread, cwd=str(runtime.cwd or "")
         )
+    if runtime.store.projects.is_excluded(principal.checkout):  # the owner would see user scope
+        return Pack()
     limits = PackLimits.of(runtime.settings, principal.agent)
     return pack_for(Searcher(runtime.store, principal, runtime.env), Occasion(prompt), limits)
 

@@ -24,6 +24,7 @@ from fleet_memory.core.text import counted
 from fleet_memory.policy.approval import PendingProposal, ProposalStep, Review
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
+from fleet_memory.store.change import Action
 from fleet_memory.store.health import held_notice
 
 if TYPE_CHECKING:
@@ -210,21 +211,24 @@ def _item_of_memory(memory: Memory, summary: str, choices: Mapping[str, Choice])
     return item._replace(fingerprint=str(memory.revision), scope_refs=[memory.scope_ref])
 
 
-def _forgetting(memory: Memory) -> Choice:
+def _forgetting(now: Runtime, memory: Memory) -> Choice:
     def forget(runtime: Runtime, _: bool) -> list[Memory]:
         return [memories_here(runtime).forget(memory.id)]
 
-    return Choice("Forget", f"Forgot {memory.name}.", forget, memory.id)
+    label = "Forget, and end its guard" if now.store.guards.has(memory.id) else "Forget"
+    return Choice(label, f"Forgot {memory.name}.", forget, memory.id)
 
 
 def _find_captures(runtime: Runtime) -> Found:
     """Find what was lately kept in the user's own words and not yet looked at, newest first."""
     kept, since = runtime.store.get(meta.CAPTURES_KEPT), clock.now() - _CAPTURE_DAYS * clock.DAY
-    found = (m for m in runtime.store.captures.memories() if m.id not in kept and m.created > since)
+    new = (m for m in runtime.store.captures.memories() if m.id not in kept and m.created > since)
+    # One that came from another device was in Review there.
+    found = (m for m in new if runtime.store.records.history(m.id)[0].action == Action.SAVE)
     return Found({_id_for("captured", m): m for m in sorted(found, key=lambda m: -m.created)})
 
 
-def _describe_capture(_: Runtime, memory: Memory) -> ReviewItem:
+def _describe_capture(runtime: Runtime, memory: Memory) -> ReviewItem:
     from fleet_memory.capture.settling import wider_offer
 
     def keep(runtime: Runtime, _: bool) -> None:
@@ -236,7 +240,9 @@ def _describe_capture(_: Runtime, memory: Memory) -> ReviewItem:
     why = "You asked for this to be remembered, so agents are given it already."
     summary = f"In {memory.where}, {clock.age(memory.created)}: {why}"
     keeping = Choice("Keep", f"Kept {memory.name}.", keep)
-    item = _item_of_memory(memory, summary, {"approve": keeping, "reject": _forgetting(memory)})
+    item = _item_of_memory(
+        memory, summary, {"approve": keeping, "reject": _forgetting(runtime, memory)}
+    )
     return item._replace(text=memory.body or memory.description, hint=wider_offer(memory))
 
 
@@ -354,7 +360,7 @@ def _find_merged(runtime: Runtime) -> Found:
     return Found({_id_for("merged", each.memory): each for each in found}, unchecked)
 
 
-def _describe_merged(_: Runtime, merged: Merged) -> ReviewItem:
+def _describe_merged(runtime: Runtime, merged: Merged) -> ReviewItem:
     from fleet_memory.upkeep.merged_branches import leave_on_branch
 
     def keep(runtime: Runtime, _: bool) -> list[Memory]:
@@ -366,7 +372,7 @@ def _describe_merged(_: Runtime, merged: Merged) -> ReviewItem:
     choices = {
         "approve": Choice("Keep for every branch", f"{memory.name} holds on every branch.", keep),
         "reject": Choice("Leave on its branch", left, lambda now, _: leave_on_branch(now, merged)),
-        "forget": _forgetting(memory),
+        "forget": _forgetting(runtime, memory),
     }
     summary = f"In {memory.where}, and only for the branch {branch}, which {merged.what_happened}."
     return _item_of_memory(memory, summary, choices)._replace(
@@ -378,7 +384,7 @@ def _find_stale(runtime: Runtime) -> Found:
     from fleet_memory.app.lint import run_lint
 
     by_memory, lint = defaultdict(list), run_lint(runtime, everywhere=True)
-    for finding in lint.findings:
+    for finding in sorted(lint.findings, key=lambda each: each.rank):
         by_memory[_id_for("lint", finding.memory)].append(finding)
     return Found(dict(by_memory), lint.attention)
 
@@ -396,7 +402,7 @@ def _describe_stale(runtime: Runtime, findings: list[LintFinding]) -> ReviewItem
     choices = {
         "approve": Choice("Mark as suspect", marked, partial(settle, False)),
         "reject": Choice("Dismiss", f"Dismissed for {memory.name}.", partial(settle, True)),
-        "forget": _forgetting(memory),
+        "forget": _forgetting(runtime, memory),
     }
     summary = f"In {memory.where}, and looks stale"
     if memory.suspect:
@@ -410,6 +416,9 @@ _ROWS = [
     _proposals(
         ProposalKind.HELD, "Held saves", "held change", lambda n: Attention("held", held_notice(n))
     ),
+    Kind(
+        "conflicts", "Conflicts", ("conflict", "conflicts"), _find_conflicts, _describe_conflict, 10
+    ),
     _proposals(ProposalKind.CORRECTION, "Your corrections", "correction", _correction_notice),
     Kind("learned", "Learned", ("finding", "findings"), _find_learned, _describe_finding),
     Kind(
@@ -420,9 +429,6 @@ _ROWS = [
         _describe_team_lesson,
     ),
     Kind("captured", "Captured", ("capture", "captures"), _find_captures, _describe_capture),
-    Kind(
-        "conflicts", "Conflicts", ("conflict", "conflicts"), _find_conflicts, _describe_conflict, 10
-    ),
     _proposals(ProposalKind.TIDY, "Tidy-up", "tidy-up suggestion", _tidy_notice),
     Kind(
         "merged",
@@ -434,3 +440,4 @@ _ROWS = [
     Kind("lint", "Lint", ("stale memory", "stale memories"), _find_stale, _describe_stale, 60),
 ]
 KINDS = {kind.name: kind for kind in _ROWS}
+"""The weightiest first: what agents lack until the user decides, then what only tidies up."""

@@ -132,7 +132,7 @@ class Saver:
         content = content._replace(properties=with_lists(content.properties, lists))
         if draft.links is not None:
             links = (
-                Link(relation, ids.get(name_key(target)) or self.id_of(target))
+                Link.typed(relation, ids.get(name_key(target)) or self.id_of(target))
                 for relation, target in draft.links
             )
             kept = (link for link in content.links if link.relation == SUPERSEDES)

@@ -119,6 +119,7 @@ class Subject(NamedTuple):
     memory: Memory | None
     """None if it is only proposed, or was erased."""
     why: str
+    is_live: bool = False
 
 
 class Step(NamedTuple):
@@ -127,6 +128,13 @@ class Step(NamedTuple):
     subjects: list[Subject]
     prompt: ConversationEntry | None
     is_cut_off: bool
+    answers: ConversationEntry | None = None
+    """For a pack, the prompt that it came with."""
+
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether it gave memories unasked, for a prompt or a call that is still known."""
+        return bool(self.answers or (self.event.kind is ActivityKind.TOOL and self.event.subject))
 
 
 class Timeline:
@@ -162,7 +170,7 @@ class Timeline:
             elif event.kind is ActivityKind.HELD:
                 why = "waits in Review" if id_ in held else ""
             if (record := store.records.get(id_)) and record.state is not State.PURGED:
-                return Subject(record.memory.name, record.memory, why)
+                return Subject(record.memory.name, record.memory, why, record.state is State.LIVE)
             if event.kind is ActivityKind.HELD and not record:
                 return Subject(held.get(id_, "A change that was rejected"), None, why)
             if id_.startswith(("document:", "conversation:")):  # as `Passage.id` writes it
@@ -178,7 +186,9 @@ class Timeline:
             subjects = list(filter(None, (subject(event, *pair) for pair in pairs)))
             prompt = prompts.get(event.at) if event.kind is ActivityKind.TURN else None
             is_cut_off = bool(prompt and log.is_cut_off(session.id, prompt.position))
-            steps.append(Step(event, _HEADINGS[event.kind], subjects, prompt, is_cut_off))
+            turn = max((at for at in turns if at <= event.at), default=0)
+            answers = prompts.get(turn) if event.kind is ActivityKind.PACK else None
+            steps.append(Step(event, _HEADINGS[event.kind], subjects, prompt, is_cut_off, answers))
         return steps
 
 

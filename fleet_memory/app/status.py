@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.app.benefit import Benefit, count_benefit
+from fleet_memory.app.health import AgentHealth, Health, health_of, store_faults
 from fleet_memory.app.lint import lost_reference_notices
 from fleet_memory.app.promotion import promotion_attention
 from fleet_memory.app.review import counts_for_status, store_problems
@@ -23,7 +25,7 @@ from fleet_memory.recall.model_state import model_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.switch.agent_link import AgentLink, link_of
-from fleet_memory.switch.diagnostics import left_for_user, switch_problems
+from fleet_memory.switch.diagnostics import left_for_user
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.switch.repair import unfound_projects
@@ -56,6 +58,9 @@ class AgentStatus:
     lacks: Sequence[str] = ()
     """What the agent cannot do that others can."""
     version: str = ""
+    condition: str = ""
+    """`working`, `faulty`, `untried`, `switching`, `barred` or `off`."""
+    last_given: float | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class Status:
     teams: list[SyncStatus]
     review: dict[str, int | None]
     """How many items of each kind wait in Review."""
+    health: Health
+    benefit: Benefit
     starts: Sequence[SessionStart] = ()
     summaries: str = "off"
     """`on`, `off`, or `no_model` if only a text model is lacking."""
@@ -86,6 +93,8 @@ class Status:
         plain = ("memories", "projects", "review", "search", "summaries", "queued_work")
         return {name: getattr(self, name) for name in plain} | {
             "phase": str(self.phase),
+            "condition": str(self.health.condition),
+            "benefit": self.benefit.to_json(),
             "history_to_learn": self.has_history_to_learn,
             "attention": [item._asdict() for item in self.attention],
             "limited_launches": [
@@ -113,6 +122,7 @@ class Status:
                 | {"root": str(agent.root)}
                 | {"hook_last_ran": agent.hook_last_ran and clock.iso(agent.hook_last_ran)}
                 | {"last_session": agent.last_session and clock.iso(agent.last_session)}
+                | {"last_given": agent.last_given and clock.iso(agent.last_given)}
                 for agent in self.agents
             ],
         }
@@ -188,17 +198,18 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
     phase = overall_phase(runtime)
     known = {state.owner: state for state in (*installed, *states.all())}
-    agents, hooked = [], []
+    agents, hooked, health = [], [], Health([], store_faults(attention))
     for state in known.values():
         link = link_of(runtime, state)
         older = link.older_sessions(state.on_since) if state.phase is Phase.ON else 0
-        agents.append(_agent_status(runtime, link, state, 0 if state.is_standalone else older))
+        health.agents.append(own := health_of(runtime, link, state))
+        agents.append(_agent_status(runtime, link, state, own, 0 if state.is_standalone else older))
         if state.phase is Phase.OFF and (just_switched or state.options.get("background")):
             attention += map(Attention._make, [] if state.wanted_on else state.stranded)
         try:
-            attention += switch_problems(link, state)
             attention += left_for_user(runtime, link, state, agents[-1].older_sessions)
-            hooked += [link] if state.phase is Phase.ON and link.edits else []
+            is_readable = not any(fault.kind == "config" for fault in own.faults)
+            hooked += [link] if state.phase is Phase.ON and is_readable and link.edits else []
         except (FleetMemoryError, OSError) as error:
             attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
     attention += lost_reference_notices(runtime)
@@ -211,7 +222,9 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     summaries = "on" if runtime.settings.model else "no_model"
     return Status(
         phase=phase,
-        attention=list(dict.fromkeys(attention)),
+        attention=list(dict.fromkeys([*health.faults, *attention])),
+        health=health,
+        benefit=count_benefit(runtime),
         **store_totals(runtime),
         agents=agents,
         search=search_state(runtime.store, runtime.env),
@@ -230,7 +243,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
 
 
 def _agent_status(
-    runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
+    runtime: Runtime, link: AgentLink, state: ProfileState, health: AgentHealth, older_sessions: int
 ) -> AgentStatus:
     limit = runtime.store.settings().permissions(state.agent)
     is_on = runtime.store.switch.desired().allows(state.agent)
@@ -251,5 +264,7 @@ def _agent_status(
         older_sessions=older_sessions,
         lacks=list(link.agent.lacks),
         version=link.version,
-        last_session=runtime.store.sessions.last_start(state.agent),
+        last_session=health.last_session,
+        condition=str(health.condition),
+        last_given=health.last_given,
     )

@@ -10,7 +10,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.processes import close_inherited_files
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
-from fleet_memory.worker.jobs import JOBS, JobResult, recent_work, run_job, wait_for_worker
+from fleet_memory.worker.jobs import JOBS, SYNC, JobResult, recent_work, run_job, wait_for_worker
 
 if TYPE_CHECKING:
     from fleet_memory.worker.loop import HookAnswerer
@@ -26,7 +26,10 @@ def run_queued(runtime: Runtime, name: str = "") -> dict[str, JobResult]:
     """Run the named job, or else all, if something is queued for it that the settings allow."""
     if not (jobs := [job for job in JOBS if name in ("", job.name)]):
         raise NotFound("There is no such job.")
-    return {job.name: run_job(runtime, job, True) for job in jobs if job.queued(runtime, True)}
+    # Only a remote knows whether it has news.
+    asks = name == SYNC[0].name and runtime.store.remotes.all()
+    due = (job for job in jobs if asks or job.queued(runtime, True))
+    return {job.name: run_job(runtime, job, True) for job in due}
 
 
 def wait_until_idle(runtime: Runtime) -> str:

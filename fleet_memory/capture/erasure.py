@@ -53,6 +53,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
     with store.writing() as writer:
         for id_ in ids:
             store.derivations.forget(id_)
+            store.usage.erase_subjects(id_)
         doomed = [*derived_from(store, ids), *(saved_in(store, ids) if saved_too else ())]
         memories = list({record.memory.id: record for record in doomed}.values())
         for record in memories:

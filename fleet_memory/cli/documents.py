@@ -147,7 +147,8 @@ def show(call: Invocation, name: Source, key: Key = None) -> None:
 
 
 def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:
-    facts = [source.kind, counted(count, "document"), f"synced {clock.age(source.synced)}"]
+    synced = f"synced {clock.age(source.synced)}" if source.synced else "never synced"
+    facts = [source.kind, counted(count, "document"), synced]
     facts += ["removed"] if source.every == NEVER else ["on a schedule"] if source.every else []
     yield f"{source.name}  ({', '.join(facts)})"
     location = "" if source.kind == "text" else source.location

@@ -5,6 +5,7 @@ import typer
 from typer import Argument, Option
 
 from fleet_memory.app import purging
+from fleet_memory.app.guards import guard_patterns
 from fleet_memory.app.history import latest_changes, missing_memories
 from fleet_memory.app.memories import memories_here
 from fleet_memory.cli.invocation import Commands, Invocation, command
@@ -41,7 +42,11 @@ def forget(
         if purge:
             return _purge(call, runtime, name, scope, thread)
         memory = memories.forget(name, scope)
-    line = f"Forgot {memory.name}. `fleet-memory restore` can undo that for {TRASH_DAYS} days."
+        stopped = ", ".join(guard_patterns(runtime).get(memory.id, ()))
+    ended = f" It was a guard, and no longer stops {stopped}." * bool(stopped)
+    line = (
+        f"Forgot {memory.name}.{ended} `fleet-memory restore` can undo that for {TRASH_DAYS} days."
+    )
     return call.result(memory.to_json(), [line])
 
 

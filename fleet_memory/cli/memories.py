@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from fleet_memory.app.limiting import Limits
-from fleet_memory.app.memories import memories_here, memories_to_write
+from fleet_memory.app.memories import memories_here, memories_to_write, pin_outcome
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamOption, TeamWide, Thread
@@ -202,7 +202,7 @@ def pin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread 
     """Put a memory first in every session's index."""
     with call.runtime() as runtime:
         memory = memories_here(runtime, thread).pin(name, True, scope)
-    call.result(memory.to_json(), [f"Pinned {memory.name}."])
+    call.result(memory.to_json(), [pin_outcome(memory)])
 
 
 @command(app, "unpin", example="deploys")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.app.health import Condition
 from fleet_memory.app.review import review_lines
 from fleet_memory.app.status import AgentStatus, Status
 from fleet_memory.core import clock
@@ -158,6 +159,10 @@ def attention_lines(attention: Sequence[Attention], most: int | None = None) -> 
 
 def status_lines(status: Status, everything: bool) -> Iterator[str]:
     yield f"fleet-memory is {status.phase.replace('_', ' ')}."
+    if status.phase is Phase.ON:
+        yield f"Is it working? {status.health.verdict}"
+    if status.phase is Phase.ON and not status.benefit.is_empty:
+        yield from status.benefit.lines()
     memories = counted(status.memories, "memory", "memories")
     yield f"{memories}, {counted(status.projects, 'project')}. Search is {status.search}."
     if status.has_history_to_learn and status.phase is Phase.ON:
@@ -203,6 +208,8 @@ def _agent_state(agent: AgentStatus) -> str:
     state = agent.phase.replace("_", " ")
     if agent.progress:
         return f"{state}, {agent.progress[0]:,} of {agent.progress[1]:,}"
+    if agent.condition == Condition.FAULTY:
+        return f"{state}, with a fault"
     if agent.standalone:
         return f"{state}, standalone launches"
     if agent.phase is Phase.ON and agent.hook_last_ran:

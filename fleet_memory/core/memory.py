@@ -143,6 +143,12 @@ class Link(NamedTuple):
     relation: str
     target: str
 
+    @classmethod
+    def typed(cls, relation: str, target: str) -> "Link":
+        """Return the link that someone means, who may write our one special relation otherwise."""
+        is_special = relation.strip().lower() == SUPERSEDES
+        return cls(SUPERSEDES if is_special else relation or DEFAULT_RELATION, target)
+
 
 NOTE_FIELDS = ("name", "description", "body", "type", "properties")
 """The fields that an agent's own note has too."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import (
-    DEFAULT_RELATION,
     MENTIONS,
     Content,
     Link,
@@ -111,7 +110,7 @@ def _without_fact(body: str, given: str) -> str:
 
 def _apply(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
     if edit.link:
-        link = Link(edit.relation or DEFAULT_RELATION, id_of(edit.link))
+        link = Link.typed(edit.relation, id_of(edit.link))
         return content._replace(links=tuple(dict.fromkeys([*content.links, link])))
     if edit.unlink:
         target = id_of(edit.unlink)

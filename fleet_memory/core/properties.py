@@ -59,6 +59,22 @@ def tags_in(properties: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(tag_key, found))))
 
 
+def without_tag(properties: str, tag: str) -> str:
+    """Return the properties without a tag, from wherever `tags_in` reads it."""
+    key = tag_key(tag)
+
+    def left(front: FrontMatter, name: str) -> dict[str, Any]:
+        tags = tags_in(f"{front.entries().get(name, '')}\n")
+        spelt = {tag_key(each): each for each in _texts(front.value(name))}
+        kept = [spelt.get(each, each) for each in tags if each != key]
+        return {name: kept or None} if key in tags else {}
+
+    top = FrontMatter(properties)
+    nested = left(top.nested("metadata"), "tags")
+    changes = left(top, "tags") | left(top, "tag") | ({"metadata": nested} if nested else {})
+    return top.updated(changes).block() if changes else properties
+
+
 def with_parents(tags: Iterable[str]) -> set[str]:
     """Return the tags and their parents, so that a filter on `infra` finds `infra/queues`."""
     paths = (tag.split("/") for tag in tags)

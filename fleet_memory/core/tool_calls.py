@@ -71,6 +71,18 @@ class ToolCall(NamedTuple):
         return cls("Run", subject, list(paths), commands, list(others), root, folders)
 
     @property
+    def gist(self) -> str:
+        """Its programs and its first file within the working copy, without any other argument."""
+        # Not `commands`, which also has the arguments that a wrapper might run.
+        typed = split_commands(self.subject) if self.commands else ()
+        first = (next((word for word in each.words if "=" not in word), "") for each in typed)
+        programs = (program_name(word) for word in first if word != "cd")
+        plain = dict.fromkeys(each for each in programs if re.fullmatch(r"[\w.+-]{1,40}", each))
+        within = (each for each in self.paths if not (is_absolute(each) or each[:1] == "~"))
+        paths = [each for each in within if not each.startswith("..") and len(each) <= 200]
+        return " ".join([*list(plain)[:3], *paths[:1]])
+
+    @property
     def only_reads(self) -> bool:
         writes = self.verb == "Edit" or re.search(
             r"(?<![\d&])>(?!&| ?(?:/dev/|\$null|nul\b))", self.subject

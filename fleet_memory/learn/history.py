@@ -22,6 +22,7 @@ from fleet_memory.capture.transcript_tail import (
     survey_transcripts,
 )
 from fleet_memory.core.archive_records import Conversation, ConversationEntry
+from fleet_memory.core.text import counted
 from fleet_memory.learn.prompts import may_be_read
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.locks import locked
@@ -78,6 +79,13 @@ def find_history(runtime: Runtime, here: Checkout | None) -> list[ProjectHistory
     histories.sort(key=lambda each: -max(found.modified for found in each.files))
     in_order = iter(with_reading_ahead([found for each in histories for found in each.files]))
     return [each._replace(files=[next(in_order) for _ in each.files]) for each in histories]
+
+
+def summary_of(histories: Sequence[ProjectHistory]) -> str:
+    """Return what there is to read, such as "412 conversations in 6 projects", or ""."""
+    counts = [each.conversations for each in histories if each.conversations]
+    where = f"{counted(sum(counts), 'conversation')} in {counted(len(counts), 'project')}"
+    return where if counts else ""
 
 
 def _project_key(runtime: Runtime, checkout: Checkout) -> str:

@@ -50,6 +50,10 @@ class History:
         shown = [self._with_safe_title(each) for each in self._without_forgotten(found[:PAGE])]
         return shown, len(found) > PAGE
 
+    def newest(self, most: int) -> list[Conversation]:
+        found = self._conversations.latest(self._query(self._where), most)
+        return [self._with_safe_title(each) for each in self._without_forgotten(found)]
+
     def search(self, query: str, matches: int, conversations: int, file: str = "") -> list[Passage]:
         """Return the best conversations' best turns, those with the caller's own agent first.
 

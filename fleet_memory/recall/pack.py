@@ -84,6 +84,11 @@ def pack_for(
         if searcher.principal.is_given(memory := record.memory, occasion.paths)
         if memory.scope_ref in scope_refs and memory.id not in whole
     ]
+    if candidates:
+        from fleet_memory.recall.irrelevance import ruled_out
+
+        unwanted = ruled_out(store, [c.record.memory for c in candidates], occasion, scope_refs)
+        candidates = [each for each in candidates if each.record.memory.id not in unwanted]
     # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
     ranked = [(c.record.memory, judged[c.record.number]) for c in apply_boosts(store, candidates)]
     chosen = [each for each in ranked[: limits.memories] if each[0].id not in known]

@@ -38,8 +38,11 @@ _MARGIN_UNIT = 0.04
 class Occasion:
     """What memories may be given for: a prompt or an error's text, or else a tool call."""
 
-    def __init__(self, text: str, call: ToolCall | None = None) -> None:
-        self.text, self.call = text, call
+    def __init__(
+        self, text: str, call: ToolCall | None = None, failed: ToolCall | None = None
+    ) -> None:
+        """`failed` is the call that an error's text came from."""
+        self.text, self.call, self.failed = text, call, failed
         self.kind = "tool" if call else "prompt"
         # In a long paste, the request is at the start and the error at the end.
         self._edges = f"{text[:_EDGE_CHARACTERS]} {text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]}"

@@ -1,4 +1,4 @@
-"""What sessions did, how much each memory is used, and the journal of events. Ids only."""
+"""What sessions did, how much each memory is used, and the journal of events. No text."""
 
 import contextlib
 import itertools
@@ -41,7 +41,7 @@ class DaysSeen(Repository):
         return 0
 
 
-_KEPT_DAYS = 30
+KEPT_DAYS = 30
 _PRIME = 4_111_222_333
 _GIVEN_UNASKED = (ActivityKind.PACK, ActivityKind.TOOL, ActivityKind.GUARD, ActivityKind.THREAD)
 _USES = (ActivityKind.READ, *_GIVEN_UNASKED)
@@ -61,6 +61,8 @@ class ActivityEvent(NamedTuple):
     at: float
     reasons: list[Reason]
     """Why each of the first memories was given, for a pack or a tool call."""
+    subject: str = ""
+    """The gist of the tool call that it came with, if that may be kept."""
 
 
 class Activity:
@@ -73,22 +75,22 @@ class Activity:
         memory_ids: Iterable[str] = (),
         tokens: int = 0,
         reasons: Iterable[Reason] = (),
+        subject: str = "",
     ) -> None:
         """Record an event and count the memories' use. Drop it rather than make an agent wait."""
         ids = list(memory_ids)
-        row = (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons))
+        row = (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons), subject)
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():
-            self._db.execute("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+            self._db.execute("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
             for memory_id in filter(is_id, ids) if kind in _USES else ():
                 UsageLog(self._db).record(memory_id, reads=kind is ActivityKind.READ)
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
-        query = "SELECT kind, memory_ids, tokens, at, reasons FROM activity WHERE session = ?"
-        later = f"{query} AND sequence > ? ORDER BY sequence"
-        rows = self._db.execute(later, (self._session, after))
+        query = "SELECT kind, memory_ids, tokens, at, reasons, subject FROM activity "
+        query += "WHERE session = ? AND sequence > ? ORDER BY sequence"
         return [
-            ActivityEvent(ActivityKind(kind), ids.split(), tokens, at, [*map(Reason, why.split())])
-            for kind, ids, tokens, at, why in rows
+            ActivityEvent(ActivityKind(kind), ids.split(), n, at, [*map(Reason, why.split())], call)
+            for kind, ids, n, at, why, call in self._db.execute(query, (self._session, after))
         ]
 
     def in_context(self) -> set[str]:
@@ -136,8 +138,8 @@ class Activity:
 
     def copy_from(self, other: "Activity") -> None:
         """Add another's events, with the times that they have there."""
-        query = "INSERT INTO activity SELECT NULL, ?, kind, memory_ids, tokens, at, reasons "
-        query += "FROM activity WHERE session = ? ORDER BY sequence"
+        query = "INSERT INTO activity SELECT NULL, ?, kind, memory_ids, tokens, at, reasons, "
+        query += "subject FROM activity WHERE session = ? ORDER BY sequence"
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():
             self._db.execute(query, (self._session, other._session))
 
@@ -243,12 +245,26 @@ class UsageLog(Repository):
         rows = self._db.execute(f"{query} GROUP BY 1, 2", (memory_id,))
         return [(id_, ActivityKind(kind), at) for id_, kind, at in rows]
 
+    def last_given(self, session: str) -> float:
+        """Return when a memory last reached a session, unasked or through a tool, or 0."""
+        kinds = (ActivityKind.INDEX, ActivityKind.SEARCH, *_USES)
+        query = f"SELECT max(at) FROM activity WHERE session = ? AND kind IN ({marks(kinds)})"
+        return float(self._db.one(f"{query} AND memory_ids != ''", (session, *kinds)) or 0)
+
+    def erase_subjects(self, session: str) -> None:
+        """Erase which calls a session and its subagents made."""
+        query = "UPDATE activity SET subject = '' WHERE session = ?1 OR "
+        self._db.execute(f"{query} session > ?1 || '/' AND session < ?1 || '0'", (session,))
+
     def last_activity(self) -> float:
         return float(self._db.one("SELECT at FROM activity ORDER BY sequence DESC LIMIT 1") or 0)
 
     def drop_old(self) -> None:
+        from fleet_memory.store.tallies import Tallies
+
         with self._db.transaction(durable=False):
-            cutoff = DaysSeen(self._db).ago(_KEPT_DAYS)
+            cutoff = DaysSeen(self._db).ago(KEPT_DAYS)
+            Tallies(self._db).add_activity_before(cutoff)
             self._db.execute("DELETE FROM activity WHERE at < ?", (cutoff,))
             self._db.execute("DELETE FROM edits WHERE last < ?", (cutoff,))
             self._db.execute("DELETE FROM events WHERE at < ?", (cutoff,))

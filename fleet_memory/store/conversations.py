@@ -208,6 +208,12 @@ class Conversations(Repository):
     def all(self) -> list[Conversation]:
         return self._where("1")
 
+    def starts(self, read_by_model: bool) -> list[tuple[str, str, float]]:
+        """Return the id, project and start of each but a subagent's, or each the model read."""
+        is_read = "last_entry <= (SELECT entry FROM read_by_model r WHERE r.id = conversations.id)"
+        query = "SELECT id, project, started FROM conversations WHERE NOT instr(kinds, 'subagent')"
+        return self._db.execute(f"{query} AND {is_read if read_by_model else 1}").fetchall()
+
     def children(self, parent: str) -> list[Conversation]:
         return self._where("parent = ?", (parent,))
 

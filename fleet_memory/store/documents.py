@@ -27,6 +27,10 @@ class Documents(Repository):
     def put_source(self, source: DocumentSource) -> None:
         self._db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?)", source)
 
+    def rename_source(self, old: str, new: str) -> None:
+        self._db.execute("UPDATE sources SET name = ? WHERE name = ?", (new, old))
+        self._db.execute("UPDATE documents SET source = ? WHERE source = ?", (new, old))
+
     def of(self, source: str) -> dict[str, Document]:
         rows = self._db.execute("SELECT * FROM documents WHERE source = ? ORDER BY key", (source,))
         return {document.key: document for document in map(Document._make, rows)}

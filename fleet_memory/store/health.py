@@ -66,6 +66,12 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
                 f"and the guard still holds. `fleet-memory restore {id_}` brings the memory back, "
                 f"and `fleet-memory guard {id_} --off` agrees.",
             )
+        elif memory.successor:
+            yield Attention(
+                "guard_superseded",
+                f"{memory.successor} has taken the place of the guard {memory.name}, which still "
+                f"stops calls and gives its old text. `fleet-memory guard {id_} --off` ends it.",
+            )
         elif not guard.agrees_with(memory.content):
             yield Attention(
                 "guard_changed",

@@ -84,6 +84,8 @@ SETTINGS_BEFORE_ATTACH = Key[dict[str, str]]("settings_before_attach", {})
 """The values of the settings that `attach` has narrowed to fit its key."""
 PUSHED_TO_HUB = Key("pushed_to_hub", 0.0)
 SERVED_AT = Key("served_at", "")
+HISTORY_READ = Key("history_read", False)
+"""Whether `learn` has read the history of all projects once."""
 CAPTURES_KEPT = Key[list[str]]("captures_kept", [])
 """The ids of the captured memories that the user has looked at and kept."""
 CAPTURES_GIVING_WAY = Key[dict[str, str]]("captures_giving_way", {})

@@ -43,7 +43,10 @@ class ModelRuns(Repository):
             self._db.put(meta.MODEL_PAUSE, None)
 
     def record(self, run: RunRecord) -> None:
+        from fleet_memory.store.tallies import Tallies
+
         with self.transaction():
+            Tallies(self._db).add_model_run(run.at, run.tokens)
             query = "INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)"
             added = self._db.execute(query, run).lastrowid or 0
             query = "DELETE FROM model_runs WHERE rowid <= ? AND at < ?"

@@ -268,6 +268,25 @@ CREATE TABLE edits (
     last REAL NOT NULL,
     UNIQUE (session, file)
 );
+
+ALTER TABLE activity ADD COLUMN subject TEXT NOT NULL DEFAULT '';
+CREATE TABLE tallies (
+    hour INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    events INTEGER NOT NULL,
+    memories INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    PRIMARY KEY (hour, kind)
+) WITHOUT ROWID;
+INSERT INTO tallies SELECT CAST(at / 3600 AS INTEGER), 'model', count(*), 0, sum(tokens)
+    FROM model_runs GROUP BY 1;
+CREATE TABLE irrelevant (
+    memory_id TEXT NOT NULL,
+    place TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    PRIMARY KEY (memory_id, place, kind, subject)
+) WITHOUT ROWID;
 """
 _OF_MEMORIES, _OF_SWITCH = _SAFEGUARDED_2["memories"], _SAFEGUARDED_2["switch"]
 SAFEGUARDED = {

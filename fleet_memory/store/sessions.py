@@ -115,6 +115,10 @@ class Sessions(Repository):
         query = f"SELECT max(started) FROM ({_ALL_KNOWN}) WHERE agent = ?"
         return float(at) if (at := self._db.one(query, (agent,))) else None
 
+    def latest_ids(self, agent: str, most: int) -> list[str]:
+        query = f"SELECT id FROM ({_ALL_KNOWN}) WHERE agent = ? ORDER BY started DESC LIMIT ?"
+        return self._db.column(query, (agent, most))
+
     def identities(self) -> list[str]:
         return self._db.column("SELECT DISTINCT identity FROM sessions WHERE identity != ''")
 

@@ -35,9 +35,11 @@ if TYPE_CHECKING:
     from fleet_memory.core.archive_records import Conversation, Taint
     from fleet_memory.store.archive import Archive
     from fleet_memory.store.findings import Findings
+    from fleet_memory.store.irrelevance import Irrelevance
     from fleet_memory.store.remotes import Remotes
     from fleet_memory.store.sync_bases import SyncBases
     from fleet_memory.store.sync_tables import SentHolds, SyncTables
+    from fleet_memory.store.tallies import Tallies
 
 
 class Tables:
@@ -126,6 +128,18 @@ class Tables:
         from fleet_memory.store.sync_tables import SentHolds
 
         return SentHolds(self.db)
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        from fleet_memory.store.tallies import Tallies
+
+        return Tallies(self.db)
+
+    @cached_property
+    def irrelevance(self) -> Irrelevance:
+        from fleet_memory.store.irrelevance import Irrelevance
+
+        return Irrelevance(self.db)
 
     def activity(self, session: str) -> Activity:
         return Activity(self.db, session)

@@ -51,6 +51,7 @@ _REWORDING = (Action.SAVE, Action.HAND_EDIT, Action.REVERT, Action.MERGE)
 """The actions by which the user changes a text here, as an import or a sync does not."""
 _SHORTEST_STEM = 8
 _ERASED = Content("", "", "", "")
+_ERASED_WITH_A_MEMORY = ("resolutions", "sightings", "confirmations", "index_entries", "irrelevant")
 _COLUMNS = ", ".join(Content._fields)
 
 
@@ -155,7 +156,7 @@ class Writer:
     def hand_over(self, old_id: str, new_id: str) -> None:
         """Give a memory the use, the guard and the imported notes of one that it stands for."""
         self.guards.move(old_id, new_id)
-        for table in ("ledger", "index_entries", "usage", "confirmations"):
+        for table in ("ledger", "index_entries", "usage", "confirmations", "irrelevant"):
             query = f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?"
             self._db.execute(query, (new_id, old_id))
 
@@ -327,7 +328,7 @@ class Writer:
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.scope_ref, _ERASED, twin))
         if action in ERASING:
-            for table in ("resolutions", "sightings", "confirmations", "index_entries"):
+            for table in _ERASED_WITH_A_MEMORY:
                 self._db.execute(f"DELETE FROM {table} WHERE memory_id = ?", (memory.id,))
             self._store.records.overwrite(_ERASED, "memory_id", memory.id)
             self._store.import_results.erase(memory.id)

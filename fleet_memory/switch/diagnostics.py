@@ -29,6 +29,17 @@ def switch_problems(link: AgentLink, state: ProfileState) -> Iterator[Attention]
         yield _failure(link, state)
 
 
+def agent_faults(runtime: Runtime, link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    """Yield what keeps the sessions of an agent that is switched on from having all its memory."""
+    is_hooked = state.phase is Phase.ON and not (state.is_standalone or state.blocked)
+    if is_hooked and not state.is_out_of_reach:
+        yield from link.problems()
+        if paths := ", ".join(str(change.path) for change in link.preview_edits()):
+            message = f"Our entries for {link.agent.title} are missing or out of date ({paths})."
+            yield Attention("drift", f"{message} `fleet-memory on` mends them.")
+        yield from delivery_faults(runtime, link, state.on_since or 0)
+
+
 def left_for_user(
     runtime: Runtime, link: AgentLink, state: ProfileState, older: int
 ) -> Iterator[Attention]:
@@ -45,12 +56,7 @@ def left_for_user(
         else:
             yield from native_write_attention(link, plan)
         if not (state.is_standalone or state.blocked):
-            yield from link.problems() + link.remarks("status")
-            yield from delivery_faults(runtime, link, state.on_since or 0)
-            if paths := ", ".join(str(change.path) for change in link.preview_edits()):
-                message = f"Our entries for {link.agent.title} are missing or out of date"
-                step = "`fleet-memory on` mends them."
-                yield Attention("drift", f"{message}, as after an upgrade ({paths}). {step}")
+            yield from link.remarks("status")
     elif not (state.is_pending or state.wanted_on):
         yield from _while_off(link, state)
 

@@ -4,7 +4,14 @@ import contextlib
 import json
 from typing import TYPE_CHECKING, NamedTuple
 
-from fleet_memory.adapters.remote import ANSWER_SECONDS, Changes, Offline, Rejected, RemoteAddress
+from fleet_memory.adapters.remote import (
+    ANSWER_SECONDS,
+    Changes,
+    Offline,
+    Rejected,
+    RemoteAddress,
+    Unanswered,
+)
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.platform import files
@@ -13,6 +20,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.records import memory_path
+from fleet_memory.sync.remotes import hub
 
 if TYPE_CHECKING:
     from fleet_memory.sync.remotes.server import ServerRemote
@@ -61,6 +69,21 @@ def account_of(runtime: Runtime, url: str, key: str) -> Account | None:
         found = server.account()
         return Account(**{key: found[key] for key in Account._fields if key in found})
     return None
+
+
+def asks_for_a_key(runtime: Runtime, url: str, refusal: Exception) -> bool:
+    """Return whether a remote that git could not read is one of our own servers."""
+    if not url.startswith(("http://", "https://")) or isinstance(refusal, Unanswered):
+        return False
+    if url.rstrip("/").endswith(hub.PATH):
+        return isinstance(refusal, NotAllowed)
+    with contextlib.suppress(Offline, Rejected):
+        try:
+            with contextlib.closing(server_at(runtime, url, SERVER_KEY_PREFIX)) as server:
+                server.account()
+        except NotAllowed:  # which only the server's own kind of refusal becomes
+            return True
+    return False
 
 
 def check_account(home: Home, remote: JoinedRemote, changes: Changes) -> None:

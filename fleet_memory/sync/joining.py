@@ -12,7 +12,12 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.sync import device_key, engine
-from fleet_memory.sync.accounts import forget_owners, record_owner, refuse_another_account
+from fleet_memory.sync.accounts import (
+    asks_for_a_key,
+    forget_owners,
+    record_owner,
+    refuse_another_account,
+)
 from fleet_memory.sync.device_key import code_for, keep_code, keep_key, key_for
 from fleet_memory.sync.pull import check_format_of
 from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
@@ -134,6 +139,9 @@ def probe(
             check_format_of(remote, changes, joined.url, joined.id != PERSONAL)
             return changes
     except passing as error:
+        if not given.key and asks_for_a_key(runtime, joined.url, error):
+            cause = f"{joined.url} is a team server or a hub, and lets nobody in without a key."
+            raise InvalidInput(f"{cause} Add --key.").at("key", f"{cause} Give yours.") from None
         # What accepts a connection and then says nothing is more likely not the remote at all.
         if must_answer or isinstance(error, Unanswered):
             raise

@@ -39,15 +39,22 @@ class SyncStatus:
     last_sync: str | None = None
     proposals: list[dict[str, str]] = field(default_factory=list)
     """The `name` and `outcome` of each change that waits for approval there, or lately did."""
+    conflicts: int = 0
+    """How many of the held items are memories that were changed on two devices at once."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @property
     def line(self) -> str:
-        parts = [self.state.replace("_", " ")]
+        parts = [] if self.state == "held" else [self.state.replace("_", " ")]
         parts += [f"{counted(self.waiting, 'change')} to send"] if self.waiting else []
-        parts += [f"{counted(self.held, 'item')} held"] if self.held else []
+        parts += [f"{counted(self.conflicts, 'conflict')} to settle in Review"] * bool(
+            self.conflicts
+        )
+        parts += [f"{counted(len(self.problems), 'file')} not taken"] * bool(self.problems)
+        if others := max(self.held - self.conflicts - len(self.problems), 0):
+            parts.append(f"{counted(others, 'item')} held")
         title = f"Team {self.team}" if self.team else "Sync"
         return f"{title}: {', '.join(parts)}{f' ({self.remote})' if self.remote else ''}."
 
@@ -72,6 +79,7 @@ def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
         return SyncStatus(team=name)
     waiting = count_unsent(store, remote_id)
     held = sum(each.remote == remote_id for each in store.sync.arrivals())
+    conflicts = sum(c.held.remote == remote_id for c in sync_conflicts(store)) if held else 0
     held += len(remote.problems)
     states = {
         "offline": remote.is_offline,
@@ -83,7 +91,7 @@ def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
     state = next((state for state, holds in states.items() if holds), "ready")
     last = clock.iso(remote.synced_at) if remote.synced_at else None
     about = (remote.problems, remote.error, last, list(proposals_of(store, remote_id)))
-    return SyncStatus(state, remote.url, name, waiting, held, *about)
+    return SyncStatus(state, remote.url, name, waiting, held, *about, conflicts)
 
 
 def held_attention(store: Store) -> Iterator[Attention]:

@@ -39,6 +39,13 @@ class LintFinding(NamedTuple):
     """What the finding is about, as in `Mark.subject`."""
 
     @property
+    def rank(self) -> tuple[int, bool]:
+        """A key that sorts what may mislead an agent before what is merely untidy."""
+        kinds = (JUDGED, (*OF_THE_REPOSITORY, "retired_term", "unreadable_limit"), (DUPLICATE,))
+        weight = next((n for n, each in enumerate(kinds) if self.kind in each), len(kinds))
+        return weight, not self.memory.pinned
+
+    @property
     def mark(self) -> Mark:
         return Mark(self.memory.id, self.kind, self.subject, self.detail, self.memory.revision)
 

@@ -171,7 +171,8 @@ def _sync_sources(runtime: Runtime, _: bool) -> str:
 
 
 def _sync(runtime: Runtime, at_once: bool) -> str:
-    due = (remote.id for remote in due_remotes(runtime.store, at_once))
+    store = runtime.store
+    due = (remote.id for remote in (store.remotes.all() if at_once else due_remotes(store)))
     obey_erase_orders(runtime, by_remote := sync_remotes(runtime, due))
     results = by_remote.values()
     sent, received = sum(each.sent for each in results), sum(each.received for each in results)

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.dialect_parts import Event, FieldName
@@ -24,6 +24,9 @@ from fleet_memory.store.activity import Activity
 from fleet_memory.store.captures import PendingCapture
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
+
+if TYPE_CHECKING:
+    from fleet_memory.core.tool_calls import ToolCall
 
 WRITE_TIMEOUT = 2.0
 
@@ -171,6 +174,14 @@ class HookCall(NamedTuple):
             return describe_subagent(self.agent, self.env, Path(self.folder), kind)
         except (FleetMemoryError, OSError):
             return Subagent(self.agent, kind)  # its notes still reach it
+
+    def gist_to_keep(self, call: "ToolCall") -> str:
+        """Return a call's gist for the session's timeline, unless it may tell what it must not."""
+        from fleet_memory.core.secrets import find_secret
+
+        store, gist = self.store, call.gist
+        is_kept = store.settings().log_conversations and not find_secret(gist)
+        return gist if is_kept and not store.projects.excludes_any_inside(call.root) else ""
 
     def is_first_to_answer(self, event: str) -> bool:
         """Claim this event, and return whether no other set of our hooks has answered it.

@@ -36,7 +36,8 @@ def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
         return None
     share = hook.text_cap // 4 // (len(guards) + 1)
     text = _STOPPED + "".join(entry_for(each, None, [], share) for each in guards) + CLOSE
-    activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
+    ids = [*(each.id for each in guards), call_hash]
+    activity.record(ActivityKind.GUARD, ids, tokens_in(text), subject=hook.gist_to_keep(call))
     if not (hook.session and hook.store.persistent and activity.has_stopped(call_hash)):
         leave_mark(hook.env, mark)  # the repeat must pass all the same
     names = ", ".join(each.name for each in guards)

@@ -12,6 +12,7 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, State
 from fleet_memory.core.records import Reason as Given
 from fleet_memory.core.text import tokens_in
+from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import (
     CLOSE,
@@ -22,11 +23,13 @@ from fleet_memory.recall.frame import (
     warning,
 )
 from fleet_memory.recall.index_layout import tags_of
+from fleet_memory.recall.irrelevance import ruled_out
+from fleet_memory.recall.relevance import Occasion
 
 _OPENING = f"{OPEN}This has failed in the same way before. {{}}\n"
 
 
-def answer_failure(hook: HookCall, line: str, output: str) -> str:
+def answer_failure(hook: HookCall, call: ToolCall, line: str, output: str) -> str:
     """Return the lesson for this error, even if the session has seen it, or else an earlier fix."""
     store, view = hook.store, View(hook.store, hook.principal)
     if not (store.settings().tool_recall and (cause := cause_of(line, output, hook.folder))):
@@ -36,14 +39,16 @@ def answer_failure(hook: HookCall, line: str, output: str) -> str:
     of_teams = store.records.team_lessons(cause.key, scope_refs)
     for memory in (each.memory for each in store.verified([*known, *of_teams])):
         if view.principal.is_given(memory):
+            if ruled_out(store, [memory], Occasion(output, failed=call), scope_refs):
+                return ""
             about = tags_of(memory, f"revision {memory.revision}") + warning(memory)
             text = escape_entry_headings(memory.body or memory.description)
-            return _given(hook, f"\n## {memory.name} {about}\n{text}\n", [memory])
+            return _given(hook, call, f"\n## {memory.name} {about}\n{text}\n", [memory])
     if any(store.tombstones.knows(each.memory.id) or each.state is State.LIVE for each in known):
         return ""
     with contextlib.suppress(*FAILURES):  # such as a rule against reading the history
         if fix := _earlier_fix(view, cause):
-            return _given(hook, f"{fix}\n", [])
+            return _given(hook, call, f"{fix}\n", [])
     return ""
 
 
@@ -74,11 +79,11 @@ def _earlier_fix(view: View, cause: Cause) -> str:
     return lesson_text(fixed, sessions) if fixed and fixed.is_safe else ""
 
 
-def _given(hook: HookCall, entry: str, memories: list[Memory]) -> str:
+def _given(hook: HookCall, call: ToolCall, entry: str, memories: list[Memory]) -> str:
     if not hook.is_first_to_answer(f"lesson {hook.field('call_id')}"):
         return ""
     memory_ids = [memory.id for memory in memories]
     text = _OPENING.format(how_to_take(memories)) + inert(entry) + CLOSE
-    reasons = [Given.TRIGGER] * len(memory_ids)
-    hook.callers_activity.record(ActivityKind.TOOL, memory_ids, tokens_in(text), reasons)
+    reasons, gist = [Given.TRIGGER] * len(memory_ids), hook.gist_to_keep(call)
+    hook.callers_activity.record(ActivityKind.TOOL, memory_ids, tokens_in(text), reasons, gist)
     return text

@@ -79,7 +79,7 @@ def _for_the_call(hook: HookCall, call: ToolCall | None) -> str:
     changed = changes(hook, hook.text_cap // 4)
     if hook.others:
         changed = "\n".join(filter(None, (_company(hook, call), changed)))
-    recalled = "\n".join(filter(None, (changed, call and _recall(hook, call.subject, call))))
+    recalled = "\n".join(filter(None, (changed, call and _recall(hook, call))))
     if call and hook.session and hook.store.get(meta.RULE_SHARING):
         recalled = "\n".join(filter(None, (_rules(hook, call, recalled), recalled)))
     if not hook.launch_id or hook.field("subagent_id"):
@@ -116,8 +116,8 @@ def _for_a_failure(hook: HookCall, call: ToolCall | None) -> str:
     from fleet_memory.app.hooks.lessons import answer_failure
 
     line = storable(hook.dialect.tool(hook.tool).value(hook.tool_input))
-    lesson = answer_failure(hook, line, output) if hook.session else ""
-    recalled = _recall(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
+    lesson = answer_failure(hook, call, line, output) if hook.session else ""
+    recalled = _recall(hook, call, output)
     return "\n".join(filter(None, (lesson, recalled)))
 
 
@@ -149,7 +149,7 @@ def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     return not call.only_reads and bool(re.search(_FAILURE, output))
 
 
-def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
+def _recall(hook: HookCall, call: ToolCall, error: str = "") -> str:
     store, activity, settings = hook.store, hook.callers_activity, hook.store.settings()
     limits = PackLimits.of(settings, hook.agent)
     budget = limits.tokens
@@ -158,19 +158,23 @@ def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
         left = min(left, settings.turn_tokens - activity.tokens_this_turn())
     if not (settings.tool_recall and hook.session) or left < min(_LEAST_TOKENS, limits.tokens // 2):
         return ""
-    most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
+    most, occasion = min(limits.memories, _MOST_MEMORIES), "failure" if error else "tool call"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
     seen = (activity.in_context(), started.given_whole())
     searcher = Searcher(store, hook.principal, hook.env, HOOK_TIMEOUTS)
-    pack = pack_for(searcher, Occasion(text, call), limits, *seen)
+    failure = f"$ {shorten(call.subject, 200)}\n{error}"
+    about = Occasion(failure, failed=call) if error else Occasion(call.subject, call)
+    pack = pack_for(searcher, about, limits, *seen)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
         return ""
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)
+    gist = hook.gist_to_keep(call)
     # Calls that run side by side may have spent the budget, or been given the same, meanwhile.
     with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
         fits = activity.tool_tokens_this_turn() + tokens <= budget
         if fits and not activity.in_context().issuperset(ids):
-            activity.record(ActivityKind.TOOL, ids, tokens, (c.reason for c in pack.choices))
+            reasons = (each.reason for each in pack.choices)
+            activity.record(ActivityKind.TOOL, ids, tokens, reasons, gist)
             return pack.text
     return ""

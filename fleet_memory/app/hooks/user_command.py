@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fleet_memory.app.hooks.call import HookCall
-from fleet_memory.app.memories import Memories
+from fleet_memory.app.memories import Memories, pin_outcome
 from fleet_memory.app.sessions import account_lines, account_of
 from fleet_memory.core.errors import FAILURES, InvalidInput, NotAllowed, NotFound, describe
 from fleet_memory.core.records import ActivityKind, Revision, Session
@@ -64,7 +64,7 @@ def _change_memory(call: HookCall, verb: str, name: str) -> str:
     else:
         memory, user = memories.to_change(name), _as_user(call)
         memory = user.forget(memory.id) if verb == "forget" else user.pin(memory.id, verb == "pin")
-        done = f"{'Forgot' if verb == 'forget' else f'{verb.capitalize()}ned'} {memory.name}."
+        done = f"Forgot {memory.name}." if verb == "forget" else pin_outcome(memory)
     call.activity.record(ActivityKind.COMMAND, [memory.id])
     return f"{done} `{call.dialect.command} undo` takes that back."
 

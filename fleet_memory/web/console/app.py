@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from fleet_memory.app.folders import from_home
+from fleet_memory.app.guards import guard_patterns
 from fleet_memory.app.history import link_names
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.status import overall_phase
@@ -21,6 +22,7 @@ from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.web.console import outcomes, sign_in
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
+from fleet_memory.web.console.pages.overview import health_of
 from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Console, Handler, Request
@@ -147,6 +149,8 @@ def _frame(request: Request) -> dict[str, Any]:
     runtime = request.runtime
     return {
         "phase": overall_phase(runtime),
+        "health": health_of(request, waits=False),
+        "guarded": guard_patterns(runtime),
         "waiting": sum(inbox_of(request, waits=False)[0].counts().values()),
         "short": lambda path: from_home(path, runtime.machine.home),
         "link_names": partial(link_names, runtime),

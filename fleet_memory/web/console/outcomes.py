@@ -30,6 +30,8 @@ class Flash(NamedTuple):
     secret: str = ""
     has_failed: bool = False
     """Whether some of the work failed. Such a notice stays on the page."""
+    undo_values: Mapping[str, str] = {}
+    """The fields that the undoing action is sent."""
 
 
 class Redirect(NamedTuple):

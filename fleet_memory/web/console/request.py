@@ -1,5 +1,6 @@
 """A console request, and the state that all requests share."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -90,6 +91,16 @@ class Request:
 
     def listing(self, path: str) -> str:
         return self.console.listings.get((self.session, path), path)
+
+    @property
+    def origin(self) -> str:
+        """The address of the timeline's step from which the owner came, or ""."""
+        return self["from"] if self["from"].startswith("/session?") else ""
+
+    @property
+    def came_from(self) -> str:
+        """The address of the page that the form was on, as far as it is safe in a link."""
+        return self["back"] if re.match(r"/\w", self["back"]) else "/"
 
     def back(self, notice: Flash | str = "") -> Redirect:
         """Return a redirect to the page that the form was on."""

@@ -1,5 +1,6 @@
 """Rendering templates into responses, under one strict Content-Security-Policy."""
 
+import time
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -55,6 +56,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "age": clock.age,
         "iso": clock.iso,
+        "day": lambda moment: time.strftime("%d %b", time.localtime(moment)).lstrip("0"),
         "moment": clock.parse,
         "counted": counted,
         "credit": lambda author: "you" if author.credit == "user" else printable(author.credit),

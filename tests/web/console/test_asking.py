@@ -49,7 +49,7 @@ def test_conversations_are_listed_searched_read_brought_in_and_forgotten(world, 
     session = ClaudeSession(world, first_prompt="Why the zeppelin?")
     session.reply("It floats.")
     session.save("airships")
-    console.go("/conversations").lists("Why the zeppelin?")
+    console.go("/sessions").lists("Why the zeppelin?")
     console.press("Bring in older ones…")
     console.sees("Claude Code: 1 transcript")
     console.press("Bring them in")
@@ -120,7 +120,7 @@ def test_a_hit_in_a_conversation_has_its_title_and_what_followed(on_world, conso
     for number in range(100):
         session.reply("Is the zeppelin ready?" if number == 20 else f"Answer {number}.")
         session.prompt(f"Question {number}.")
-    console.go("/conversations?q=zeppelin").lists("Plan the launch.")
+    console.go("/sessions?q=zeppelin").lists("Plan the launch.")
     console.rows.filter(has_text="shop · claude").click()
     expect(console.main.locator(":target")).to_contain_text("zeppelin")
     expect(console.main.locator(":target")).to_be_in_viewport()
@@ -161,3 +161,30 @@ def test_an_original_conversation_is_offered_only_while_it_is_kept(on_world, con
     console.open(memory).sees("Original conversation")
     on_world.ok("conversations", "forget", "s1", "--yes")
     console.lacks("Original conversation")
+
+
+def test_an_excluded_project_gets_no_pack_in_the_preview(world, console):
+    world.save("style", "Round invoice totals half to even.", "--scope", "user")
+    world.save("own")
+    world.ok("projects", "exclude")
+    assert world.ok("pack", "how to round invoice totals")["text"] == ""
+    console.go("/ask").fill(question="how to round invoice totals")
+    console.field("folder").select_option(index=1)
+    console.press("Preview the pack")
+    console.sees("The project is excluded")
+
+
+def test_a_source_takes_a_new_name_and_looks_removed_once_it_is(world, console):
+    write(world.home / "docs/a.md", "Zeppelins are slow.")
+    for name in ("first", "second"):
+        console.go("/documents").fill(location=str(world.home / "docs"), name=name)
+        console.press("Add")
+        console.lists(name)
+    console.rows.first.click()
+    expect(console.rows).to_have_count(1)
+    console.main.get_by_text("Remove this source").click()
+    console.press("Remove")
+    console.rows.first.click()
+    console.sees("You removed this source")
+    console.press("Erase its documents for good")
+    console.sees("No documents yet")

@@ -1,13 +1,15 @@
+import pytest
+
 from support.browser import expect
 from support.transcripts import ClaudeSession
 from support.world import write
 
 
 def test_search_as_you_type_finds_begun_words_in_every_project_by_keyboard(world, console):
-    console.sees("No memories yet")
+    console.go("/memories").sees("No memories yet")
     world.save("release-order", "Ship to staging first.")
     world.save("invoices", "Money is cents.", cwd=world.repo("billing"))
-    page = console.go("/").page
+    page = console.go("/memories").page
     page.keyboard.press("/")
     page.keyboard.type("stagi")
     console.lists("release-order")
@@ -71,7 +73,7 @@ def test_lists_are_paged_and_every_item_is_on_one_page(world, console):
 
 
 def test_changes_by_agents_and_by_hand_appear_without_a_reload(on_world, console):
-    session, page = ClaudeSession(on_world), console.go("/").page
+    session, page = ClaudeSession(on_world), console.go("/memories").page
     page.evaluate("window.sameLoad = true")
     session.save("ports", "- web 80")
     console.lists("ports")
@@ -82,7 +84,7 @@ def test_changes_by_agents_and_by_hand_appear_without_a_reload(on_world, console
     expect(console.field("add_fact")).to_have_value("half typed")
     on_world.ok("off", "--yes")
     on_world.ok("worker", "stop")
-    console.go("/").lists("ports")
+    console.go("/memories").lists("ports")
     write(on_world.file_of(memory).with_name("by-hand.md"), "Written in an editor.")
     console.lists("by-hand", "ports")
 
@@ -94,7 +96,7 @@ def test_every_page_fits_a_phone_and_names_its_controls(on_world, open_console):
     console = open_console(viewport={"width": 360, "height": 740})
     own = [f"/memories/{memory['id']}{part}" for part in ("", "/edit", "/history")]
     sections = console.page.locator(".sidebar nav a").evaluate_all("a => a.map(e => e.pathname)")
-    assert len(sections) == 11
+    assert len(sections) == 7
     unnamed = """all => all.filter(
         e => !(e.ariaLabel || e.labels?.length || e.textContent.trim())).map(e => e.outerHTML)"""
     own += [
@@ -102,11 +104,21 @@ def test_every_page_fits_a_phone_and_names_its_controls(on_world, open_console):
         "/session?id=s1",
         "/handoff?id=s1",
     ]
+    own += ["/guards", "/ask", "/changes", "/trash", "/import", "/work"]
     for path in [*sections, *own, "/connections", "/remotes", "/export", "/snapshots", "/profile"]:
         page = console.go(path).page
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         controls = page.locator("a, button, select, textarea, input:not([type=hidden])")
         assert controls.evaluate_all(unnamed) == [], path
+
+
+@pytest.mark.parametrize("width", [900, 1280])
+def test_large_text_cuts_nothing_off_the_sidebar(on_world, open_console, width):
+    page = open_console(viewport={"width": width, "height": 700}).page
+    page.evaluate("document.documentElement.style.fontSize = '200%'")
+    assert page.locator(".sidebar").evaluate("e => e.scrollWidth <= e.clientWidth")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("[name=code]")).to_be_visible()
 
 
 def test_it_follows_the_systems_theme_until_one_is_chosen(open_console):
@@ -124,7 +136,7 @@ def test_withheld_and_missing_memories_are_pointed_out(world, console):
     for path in others:
         path.unlink()
     world.ok("status")
-    console.go("/").sees("5 memory files vanished", "m0 is withheld")
+    console.go("/memories").sees("5 memory files vanished", "m0 is withheld")
     console.press("Write them again")
     expect(console.rows).to_have_count(5)
     console.press("m0")

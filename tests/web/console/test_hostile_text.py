@@ -73,7 +73,8 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
     console.sees("git apply")
     is_harmless(console)
     for path in [
-        *("/", "/?q=onerror", "/?group=project", "/?group=link", "/trash", "/changes", "/review"),
+        *("/", "/memories", "/memories?q=onerror", "/memories?group=project", "/guards"),
+        *("/memories?group=link", "/trash", "/changes", "/review"),
         *(
             own,
             f"{own}/edit",
@@ -85,11 +86,18 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
         ),
         *(f"/projects/{project['id']}", "/sessions", "/session?id=s1", "/handoff?id=s1"),
         *("/remotes", "/review?kind=captured", "/conversation?id=s1&hit=0"),
-        *("/export", "/memories/new", "/conversations", "/conversations?q=onerror", "/documents"),
+        *("/export", "/memories/new", "/sessions?q=onerror", "/documents"),
         *("/conversation?id=s1", "/conversation/forget?id=s1", "/documents?q=onerror"),
     ]:
         is_harmless(console.go(path))
-    console.rows.first.click()
+    console.open(memory).press("Forget")
+    console.sees("End 1 guard?")
+    is_harmless(console)
+    console.open(memory).fill(other="clash")
+    console.press("It replaces this")
+    console.sees("What becomes of the guard?")
+    is_harmless(console)
+    console.go("/documents?q=onerror").rows.first.click()
     expect(console.main.locator("article")).to_contain_text("{{7*7}}")
     is_harmless(console)
     console.main.locator(".up a").click()
@@ -118,8 +126,16 @@ def test_typed_text_stays_text_in_every_field_of_every_form(world, open_console,
     typeable = "input:is([type=text], [type=search], [type=password]), textarea"
     forms = console.main.locator("form").filter(has=console.page.locator(typeable))
     for path in [
-        *("/", "/memories/new", own, f"{own}/edit", "/profile", "/settings", "/connections"),
-        *("/import", "/export", "/ask", "/conversations", "/documents", "/remotes"),
+        *(
+            "/memories",
+            "/memories/new",
+            own,
+            f"{own}/edit",
+            "/profile",
+            "/settings",
+            "/connections",
+        ),
+        *("/import", "/export", "/ask", "/sessions", "/documents", "/remotes"),
         f"/projects/{world.ok('projects')['projects'][0]['id']}",
     ]:
         console.go(path)
@@ -144,18 +160,20 @@ def test_typed_text_stays_text_in_every_field_of_every_form(world, open_console,
 def test_an_address_cannot_inject_or_break_a_page(world, console):
     own = f"/memories/{world.save('ports')['id']}"
     names = "q page groups group scope project type agent source link kind id before name key facts"
-    names += " hit from path folder target into"
+    names += " hit from path folder target into repeats quotes"
     for value in (TAG, "9" * 400, "-1", "\0", "²", "project:", "*", '"'):
         query = dict.fromkeys(names.split(), value)
         for path in [
             "/",
+            "/memories",
+            "/guards",
+            f"{own}/edit",
             own,
             f"{own}/history",
             "/memories/new",
             "/review",
             "/changes",
             "/trash",
-            "/conversations",
             "/conversation",
             "/documents",
             "/document",

@@ -38,7 +38,7 @@ def test_the_trash_restores_and_erases(world, console):
     for name in ("kept", "erased"):
         world.save(name, f"The {name} zeppelin.")
         world.ok("forget", name)
-    console.go("/").press("Trash")
+    console.go("/memories").press("Trash")
     console.press("Restore", within="kept")
     console.lists("erased")
     console.press("Erase…")

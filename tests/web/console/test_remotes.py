@@ -1,9 +1,13 @@
 """Joining remotes and teams, and binding projects."""
 
+import re
 import shlex
+
+import pytest
 
 from support.browser import Console, expect
 from support.devices import bare_remote, history_of
+from support.histories import PastSession
 from support.team_server import TeamServer
 from support.world import World
 
@@ -194,3 +198,66 @@ def test_another_accounts_key_needs_a_tick(world, console, request):
     console.field("bring").first.check()
     console.press("Join and sync")
     console.sees("1 sent")
+
+
+@pytest.mark.parametrize("field", ["remote", "code"])
+def test_the_copied_join_command_is_taken_by_the_form(world, console, tmp_path, field):
+    with World(tmp_path / "lap top") as laptop:
+        laptop.save("style", None, "--scope", "user")
+        laptop.ok("sync", "--remote", bare_remote(laptop), "--encrypt")
+        command = laptop.run("sync", "--show-code").output
+    copied = re.search("fleet-memory sync .*", command)[0]
+    fill(console.go("/remotes"), "/remotes/join", **{field: copied})
+    console.press("Join and sync")
+    console.sees("1 received")
+
+
+def test_a_new_member_is_asked_for_the_key_and_binds_a_repository(world, console, request):
+    server = TeamServer(world, world.root / "server.db")
+    request.addfinalizer(server.kill)
+    world.install_claude()
+    world.claude_notes({})
+    PastSession(world)
+    fill(console.go("/remotes"), "/teams/join", team="crew", remote=server.url, member="A")
+    console.press("Join the team")
+    expect(console.field("key").last).to_have_accessible_description(re.compile("a team server"))
+    fill(console, "/teams/join", key=server.account("a", crew="writer"))
+    console.press("Join the team")
+    console.press("Bind")
+    console.sees("Seen by every agent in shop")
+
+
+def test_a_team_from_a_bundle_is_joined_with_a_tick(world, console, tmp_path):
+    remote = bare_remote(world)
+    with World(tmp_path / "old") as old:
+        old.ok("teams", "join", "crew", "--remote", bare_remote(old), "--as", "A")
+        old.ok("teams", "bind", "crew")
+        old.save("on-call", None, "--scope", "team", "--team-wide")
+        old.ok("export", "bundle", tmp_path / "all.zip")
+    world.ok("import", "bundle", tmp_path / "all.zip", "--yes")
+    fill(console.go("/remotes"), "/teams/join", team="crew", remote=remote, member="A")
+    console.press("Join the team")
+    console.sees("Tick the box")
+    console.field("bring").last.check()
+    console.press("Join the team")
+    console.sees("1 sent")
+
+
+def test_run_now_fetches_news_and_a_conflict_is_called_one(world, console, tmp_path):
+    remote = bare_remote(world)
+    world.save("style", "Tabs.", "--scope", "user")
+    world.ok("sync", "--remote", remote)
+    with World(tmp_path / "laptop") as laptop:
+        laptop.ok("sync", "--remote", remote)
+        laptop.save("news", None, "--scope", "user")
+        laptop.ok("sync")
+        console.go("/work").press("Run now", within="Exchanges changes")
+        console.sees("Done:")
+        assert "news" in world.names()
+        laptop.rewrite("style", "Spaces.")
+        laptop.ok("sync")
+    world.rewrite("style", "Both.")
+    world.ok("sync")
+    console.go("/remotes").sees("1 conflict to settle in Review")
+    console.press("Settle it")
+    console.sees("Spaces.", "Both.")

@@ -1,11 +1,14 @@
 """What a session starts with, and what it was then given."""
 
+import re
 import shlex
 
 from fleet_memory.core.text import tokens_in
 from support.browser import expect
+from support.histories import PastSession
 from support.transcripts import ClaudeSession
 from support.world import write
+from web.console.test_hostile_text import TAG, is_harmless
 
 
 def test_a_project_shows_the_start_text_that_the_hooks_give_and_pins_from_there(on_world, console):
@@ -91,3 +94,64 @@ def test_the_command_to_continue_launches_another_agent_on_that_conversation(on_
     assert on_world.spawn(*words, cwd=folder, env=path).returncode == 0
     launched = on_world.ok("sessions")["sessions"][0]
     assert (launched["agent"], launched["continues"]) == ("codex", "s0")
+
+
+def test_a_timeline_names_the_call_and_its_actions_come_back_to_their_place(on_world, console):
+    def edit(session, file):
+        given = {"file_path": str(on_world.cwd / file)}
+        return session.hook("PreToolUse", tool_name="Edit", tool_input=given)
+
+    on_world.save("invoice-rounding", "Round invoice totals half to even, says the auditor.")
+    on_world.save("migrations", "Never edit an applied one.", "--trigger", "*.sql")
+    session, prompt = (
+        ClaudeSession(on_world, first_prompt=None),
+        "the invoice rounding is off by a cent",
+    )
+    assert "half to even" in session.types(prompt)
+    assert edit(session, f"db/{TAG}.sql")
+    session.stops()
+    console.go("/session?id=s1").sees(f"Given with a tool call db/{TAG}.sql")
+    is_harmless(console)
+    for step in (".pack-step", ".tool-step"):
+        console.main.locator(step).get_by_role("button", name="Not relevant here").click()
+        expect(console.main.locator(f"{step} :target")).to_be_visible()
+        console.sees("no longer comes with")
+    later = ClaudeSession(on_world, "s2", first_prompt=None)
+    assert "half to even" not in later.types(prompt)
+    assert "half to even" in later.types("the auditor wants the invoice rounding half to even")
+    assert not edit(later, f"db/{TAG}.sql") and edit(later, "db/other.sql")
+    console.main.locator(".tool-step").get_by_role("link", name="Edit").click()
+    console.fill(body="Add a new one.")
+    console.press("Save")
+    expect(console.main.locator(".tool-step :target")).to_be_visible()
+    console.main.locator(".tool-step").get_by_role("link", name="migrations").click()
+    is_harmless(console)
+    console.press("Give it again")
+    assert edit(ClaudeSession(on_world, "s3"), f"db/{TAG}.sql")
+    console.press("← Session")
+    console.main.locator(".tool-step").get_by_role("button", name="Forget").click()
+    expect(console.main.locator(".tool-step :target")).to_contain_text("no longer kept")
+
+
+def test_sessions_and_conversations_are_one_list_with_one_search(on_world, console):
+    PastSession(on_world, "Why the zeppelin?", days_ago=3)
+    on_world.ok("learn", "--yes")
+    ClaudeSession(on_world, first_prompt="Plan the launch.").stops()
+    on_world.hook("codex", session_id="c1")
+    console.go("/sessions").lists("A session of codex", "Plan the launch.", "Why the zeppelin?")
+    console.fill(q="codex")
+    console.lists("A session of codex")
+    console.fill(q="launch")
+    console.lists("Plan the launch.")
+    console.rows.first.click()
+    console.press("Memory")
+    console.sees("memory cost it")
+
+
+def test_a_start_costs_the_same_in_the_list_as_on_its_page(on_world, console):
+    on_world.save("deploys")
+    ClaudeSession(on_world, first_prompt="Move the thumbnails to libvips.").stops()
+    console.go("/projects").sees("starts with about")
+    listed = re.search(r"about (\S+) tokens", console.main.inner_text())[1]
+    console.press("shop")
+    console.sees("libvips", f"About {listed} tokens")

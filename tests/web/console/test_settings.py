@@ -18,7 +18,9 @@ def test_the_switch_asks_with_counts_and_diffs_then_tells_the_result(world, cons
     assert tree(world.home) == before
     console.press(SWITCH)
     console.press("Switch on")
-    console.sees("Last import", "1 memory", "1 project", "no session yet", "Needs you", "broken.md")
+    console.sees("Last import", "1 memory", "1 project", "no session yet")
+    console.go("/").sees("broken.md")
+    console.go("/settings")
     expect(console.page.get_by_role("switch", name=SWITCH)).to_be_checked()
     console.press("Check their health")
     console.sees("No faults found")

@@ -14,13 +14,15 @@ def test_triggers_and_a_guard_set_here_reach_the_agent(on_world, console):
         return json.dumps(session.hook("PreToolUse", **call))
 
     session = ClaudeSession(on_world)
-    console.open(on_world.save("releases", "Ask the captain first.")).sees("No session has used it")
+    console.open(on_world.save("releases", "Ask the captain first.")).sees(
+        "No session was given it"
+    )
     console.fill(triggers="npm publish\n\n *.tgz ", add_fact="Typed, and not sent.")
     console.press("Save the triggers")
     expect(console.field("triggers")).to_have_value("npm publish\n*.tgz")
     expect(console.field("add_fact")).to_have_value("Typed, and not sent.")
     assert "Ask the captain" in reply("npm publish") and "deny" not in reply("npm publish")
-    console.sees("Last used")
+    console.sees("Given to 1 session")
     on_world.ok(
         "save",
         "releases",
@@ -67,7 +69,7 @@ def test_several_memories_are_tagged_pinned_forgotten_and_restored(
 ):
     def press(button):
         for name in ("a", "b"):
-            console.page.get_by_label(f"Select {name}").check()
+            console.page.get_by_label(f"Select {name}", exact=True).check()
         if button == "Add the tag":
             console.fill(tag="#Infra")
         console.press(button)
@@ -93,9 +95,9 @@ def test_several_memories_are_tagged_pinned_forgotten_and_restored(
 
 def test_one_that_fails_among_several_is_named(world, open_console):
     world.save("a"), world.save("b")
-    console = open_console(java_script_enabled=False).go("/")
+    console = open_console(java_script_enabled=False).go("/memories")
     for name in "ab":
-        console.page.get_by_label(f"Select {name}").check()
+        console.page.get_by_label(f"Select {name}", exact=True).check()
     world.ok("forget", "a")
     console.press("Pin")
     expect(console.main.locator(".callout.warn")).to_contain_text("Pinned 1 memory. a: ")
@@ -133,3 +135,41 @@ def test_links_have_names_and_a_mention_can_be_removed(world, console):
     assert world.ok("show", "ports")["body"] == "See the zone and `[[dns]]`."
     console.open(memory, "/history").sees("+link: related hosts")
     console.lacks(other["id"])
+
+
+def test_a_memory_replaces_another_and_a_mere_link_says_that_it_does_not(world, console):
+    old, new = world.save("tabs", "Indent with tabs."), world.save("spaces", "Indent with spaces.")
+    console.open(new).fill(link="tabs", relation="replaces")
+    console.press("Add link")
+    console.sees("leaves both in use")
+    console.open(old).fill(other="nothing")
+    console.press("It replaces this")
+    expect(console.field("other")).to_have_attribute("aria-invalid", "true")
+    console.fill(other="spaces")
+    console.press("It replaces this")
+    console.sees("spaces has replaced tabs")
+    assert world.ok("show", "tabs")["successor"] == "spaces"
+    console.press("Pin")
+    console.sees("no agent is given it: spaces replaced it")
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"), [("Move it to the new memory", ["new"]), ("End it", [])]
+)
+def test_replacing_a_guard_asks_what_becomes_of_it(world, console, answer, left):
+    world.save("old")
+    world.ok("guard", "old", "npm publish")
+    console.open(world.save("new")).fill(other="old")
+    console.press("This replaces it")
+    assert world.ok("show", "old")["successor"] is None
+    console.press(answer)
+    console.sees("new has replaced old")
+    console.go("/guards").lists(*left)
+
+
+def test_a_tag_is_removed_from_its_memorys_page(world, console):
+    console.open(world.save("queue"), "/edit").fill(properties="tags: [Infra, queues]")
+    console.press("Save")
+    console.press("Remove the tag queues")
+    console.sees("Removed the tag")
+    assert world.ok("show", "queue")["properties"]["tags"] == ["Infra"]

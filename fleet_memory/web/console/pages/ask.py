@@ -4,6 +4,7 @@ from typing import Any
 
 from fleet_memory.app.ask import Citation, ask
 from fleet_memory.app.folders import Folders
+from fleet_memory.app.projects import is_excluded_here
 from fleet_memory.app.recall import pack_for_prompt
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
@@ -34,7 +35,8 @@ def answer(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Render:
         if request["do"] == "pack":
             pack = pack_for_prompt(runtime, question)
-            return Render("ask", values | {"pack": pack, "tokens": tokens_in(pack.text)})
+            about = {"tokens": tokens_in(pack.text), "is_excluded": is_excluded_here(runtime)}
+            return Render("ask", values | {"pack": pack} | about)
 
         found = ask(runtime, question, ArchiveFilter(repository="" if runtime.cwd else "*"))
         return Render("ask", values | {"answer": found, "link": _link})

@@ -102,7 +102,7 @@ def save(request: Request) -> Outcome:
     notice = "Saved." if saved.outcome == "updated" else "Nothing changed."
     if (stored := record_by_id(request.runtime, now.id)) and stored.memory.gist:
         notice += " Its description is older than its text, so check that too."
-    return Redirect(f"/memories/{now.id}", notice)
+    return Redirect(request.origin or f"/memories/{now.id}", notice)
 
 
 def _with_limits(request: Request, now: Memory, content: Content) -> Content:

@@ -1,27 +1,26 @@
-"""Listing, searching and narrowing memories, acting on several at once, and the trash."""
+"""Listing, searching and narrowing memories, and the lists of guards and of the trash."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from fleet_memory.app import browse
 from fleet_memory.app.folders import scope_name
+from fleet_memory.app.guards import list_guards
 from fleet_memory.app.history import missing_memories
-from fleet_memory.app.memories import Memories, memories_here
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.app.memories import memories_here
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.paging import Paged
 from fleet_memory.core.records import TRASH_DAYS, Facet, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
-from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render, url
+from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
 _GROUPS = 24
 _SHOWN_WITHHELD = 5
-Deed = Callable[[Memories, str], object]
 
 
 class Group(NamedTuple):
@@ -30,13 +29,11 @@ class Group(NamedTuple):
     url: str
 
 
-@routes.page("/")
 @routes.page("/memories")
 def memories(request: Request) -> Outcome:
     runtime, text = request.runtime, request["q"].strip()
     request.note_listing("/memories")
-    given = request.given.items()
-    wanted = {Facet(key): value for key, value in given if key in list(Facet) and value}
+    wanted = wanted_facets(request)
     grouping = _grouping(request, wanted)
     page = request.number("page", 1)
     listed, found, incomplete_reason = browse.browse(runtime, text, wanted, grouping, page)
@@ -83,6 +80,15 @@ def trash(request: Request) -> Outcome:
     return Render("trash", {"listed": listed, "days": TRASH_DAYS})
 
 
+@routes.page("/guards")
+def guards(request: Request) -> Outcome:
+    return Render("guards", {"listed": request.paged(list_guards(request.runtime))})
+
+
+def wanted_facets(request: Request, prefix: str = "") -> dict[Facet, str]:
+    return {facet: value for facet in Facet if (value := request.given.get(prefix + facet))}
+
+
 def _grouping(request: Request, wanted: Mapping[Facet, str]) -> Facet:
     """Return the facet to group by: the requested one, else the first not fixed by a filter."""
     if request["group"] in list(Facet):
@@ -92,46 +98,3 @@ def _grouping(request: Request, wanted: Mapping[Facet, str]) -> Facet:
         settled |= {Facet.SCOPE, Facet.PROJECT}
     settled.add(Facet.TAG)  # most memories have none
     return next((facet for facet in Facet if facet not in settled), Facet.TYPE)
-
-
-@routes.action("/selection")
-def act(request: Request) -> Outcome:
-    deeds: dict[str, tuple[str, Deed]] = {
-        "pin": ("Pinned", lambda memories, id_: memories.pin(id_)),
-        "unpin": ("Unpinned", lambda memories, id_: memories.pin(id_, False)),
-        "tag": ("Tagged", lambda memories, id_: memories.add_tag(id_, request["tag"])),
-        "forget": ("Forgot", lambda memories, id_: memories.forget(id_)),
-    }
-    ids = list(dict.fromkeys(request.given.getlist("selected")))
-    if not ids or request["do"] not in deeds:
-        raise InvalidInput("Tick the memories first, then choose what to do with them.")
-    done, notice = _for_each(request, ids, *deeds[request["do"]])
-    can_be_undone = done and request["do"] == "forget"
-    undo = f"/selection/restore/{','.join(done)}" if can_be_undone else ""
-    return request.back(notice._replace(undo=undo))
-
-
-@routes.action("/selection/restore/{ids}")
-def restore(request: Request) -> Outcome:
-    ids = request["ids"].split(",")
-    return request.back(_for_each(request, ids, "Restored", Memories.restore)[1])
-
-
-def _for_each(
-    request: Request, ids: Sequence[str], verb: str, deed: Deed
-) -> tuple[list[str], Flash]:
-    """Do a deed to each memory. Return the ids that it worked for, and a notice of the others."""
-    done, failures = [], []
-    for id_ in ids:
-        if (record := browse.record_by_id(request.runtime, id_)) is None:
-            failures.append("One of them no longer exists.")
-            continue
-        try:
-            deed(browse.memories_beside(request.runtime, record.memory), id_)
-            done.append(id_)
-        except FleetMemoryError as error:
-            if error.field == "tag":  # it would fail for all of them
-                raise
-            failures.append(f"{record.memory.name or 'An erased memory'}: {error}")
-    text = f"{verb} {counted(len(done), 'memory', 'memories')}."
-    return done, Flash(text, details=failures, has_failed=bool(failures))

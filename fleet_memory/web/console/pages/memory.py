@@ -1,35 +1,39 @@
-"""One memory: reading and changing it, when and where it reaches agents, and its history."""
+"""One memory: reading and changing it, and when and where it reaches agents."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from fleet_memory.app import purging
 from fleet_memory.app.browse import details_of, memories_beside
 from fleet_memory.app.folders import Folders, scope_name
-from fleet_memory.app.guards import advice_on, make_guard, remove_guard
-from fleet_memory.app.history import ChangeEntry, latest_changes, revision_of
-from fleet_memory.app.links import Neighbour
+from fleet_memory.app.guards import (
+    advice_on,
+    guard_patterns,
+    hand_guard_on,
+    make_guard,
+    remove_guard,
+)
+from fleet_memory.app.irrelevance import effect_of, rule_in
+from fleet_memory.app.memories import pin_outcome
 from fleet_memory.app.promotion import TakesFromTeam, patch_for, promote, promote_to_team
 from fleet_memory.app.teams import team_names
-from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
-from fleet_memory.core.memory import SUPERSEDES, Scope
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, Outdated
+from fleet_memory.core.memory import SUPERSEDES, Link, Scope, ScopeRef
 from fleet_memory.core.names import name_key
-from fleet_memory.core.paging import Paged
 from fleet_memory.core.patch import Edit, facts_of
 from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import TRASH_DAYS, State
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
+from fleet_memory.web.console.link_picture import picture
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
+from fleet_memory.web.console.pages.changes import undoing
+from fleet_memory.web.console.pages.documents import passage_url
+from fleet_memory.web.console.pages.selection import ask_about_guards
 from fleet_memory.web.console.request import Request, Routes, memories_in_scope_of, record_of
 
 routes = Routes()
 _MOST_LINKS = 100
 _TARGETS = ("user", "project", "team", "team_wide", "docs")
-_EACH_PAGE = 20
-_EACH_SIDE = 7
-_ROW = 48
 
 
 @routes.page("/memories/{id}")
@@ -53,6 +57,9 @@ def read(request: Request) -> Outcome:
         "targets": _promotion_targets(request),
         "folders": folders.choices,
         "folder": folders.key_of(memory.scope_ref.key) if is_of_a_project else folders.default,
+        "effect_of": effect_of,
+        "place_name": lambda key: scope_name(runtime, ScopeRef.from_key(key)),
+        "passage_url": passage_url,
         "successor": next(successors, None),
     }
     return Render("memory", values)
@@ -66,21 +73,64 @@ def patch(request: Request) -> Outcome:
     saved = memories_in_scope_of(request).patch(request["id"], [edit])
     if saved.outcome == "unchanged":
         return request.back("It has that already.")
-    undo = f"/memories/{saved.memory.id}/undo/{saved.memory.revision}"
-    return request.back(Flash(f"Updated {saved.memory.name}.", undo))
+    said = f"Updated {saved.memory.name}."
+    if edit.link and Link.typed(edit.relation, "").relation != SUPERSEDES:
+        said += " A link leaves both in use. To retire one, see Replace."
+    return request.back(Flash(said, undoing(saved.memory)))
+
+
+@routes.action("/memories/{id}/replace")
+def replace(request: Request) -> Outcome:
+    """Have this memory take another's place, or the other take its place."""
+    own, memories = record_of(request).memory, memories_in_scope_of(request)
+    try:
+        other = memories.to_change(request["other"].strip())
+    except FleetMemoryError as error:
+        raise error.at("other") from None
+    new, old = (other, own) if request["do"] == "replaced" else (own, other)
+    patterns, fate = guard_patterns(request.runtime).get(old.id), request["guard"]
+    if patterns and not fate:
+        values = {"new": new, "old": old, "patterns": patterns, "here": request.came_from}
+        return Render("replace_guard", values)
+    edit = Edit(link=old.id, relation=SUPERSEDES)
+    saved = memories_beside(request.runtime, new).patch(new.id, [edit])
+    said = f"{new.name} has replaced {old.name}, which agents are no longer given unasked."
+    if not patterns:
+        is_new = saved.outcome != "unchanged"
+        return request.back(Flash(said, undoing(saved.memory) if is_new else ""))
+    if fate == "move":
+        hand_guard_on(request.runtime, old, new)
+        return request.back(f"{said} {new.name} now stops {', '.join(patterns)}.")
+    remove_guard(request.runtime, old.id, None)
+    return request.back(f"{said} Its guard is ended.")
+
+
+@routes.action("/memories/{id}/untag")
+def untag(request: Request) -> Outcome:
+    saved = memories_in_scope_of(request).remove_tag(request["id"], request["tag"])
+    undo = "" if saved.outcome == "unchanged" else undoing(saved.memory)
+    return request.back(Flash(f"Removed the tag {request['tag']}.", undo))
+
+
+@routes.action("/memories/{id}/relevant")
+def give_again(request: Request) -> Outcome:
+    rule_in(request.runtime, request["id"], request["place"], request["kind"], request["subject"])
+    return request.back(f"{record_of(request).memory.name} can be given there again.")
 
 
 @routes.action("/memories/{id}/pin")
 def pin(request: Request) -> Outcome:
     memory = memories_in_scope_of(request).pin(request["id"], bool(request["pinned"]))
-    return request.back(f"{'Pinned' if memory.pinned else 'Unpinned'} {memory.name}.")
+    return request.back(pin_outcome(memory))
 
 
 @routes.action("/memories/{id}/forget")
 def forget(request: Request) -> Outcome:
+    if question := ask_about_guards(request, [request["id"]]):
+        return question
     memory = memories_in_scope_of(request).forget(request["id"])
     notice = Flash(f"Forgot {memory.name}.", f"/memories/{memory.id}/restore")
-    is_on_its_page = memory.id in request["back"]
+    is_on_its_page = request["back"].startswith(f"/memories/{memory.id}")
     return Redirect(request.listing("/memories") if is_on_its_page else request["back"], notice)
 
 
@@ -127,8 +177,7 @@ def set_triggers(request: Request) -> Outcome:
     saved = memories_in_scope_of(request).set_triggers(request["id"], request.lines("triggers"))
     if saved.outcome == "unchanged":
         return request.back("Nothing changed.")
-    undo = f"/memories/{saved.memory.id}/undo/{saved.memory.revision}"
-    return request.back(Flash("Saved its triggers.", undo))
+    return request.back(Flash("Saved its triggers.", undoing(saved.memory)))
 
 
 @routes.action("/memories/{id}/guard")
@@ -173,61 +222,3 @@ def promote_memory(request: Request) -> Outcome:
         return request.start("Promoting the memory", partial(work, from_team=True), folder)
 
     return request.start("Promoting the memory", work, folder)
-
-
-@routes.page("/changes")
-def changes(request: Request) -> Outcome:
-    return Render("changes", {"memory": None, "entries": _entries(request, "")})
-
-
-@routes.page("/memories/{id}/history")
-def history(request: Request) -> Outcome:
-    memory = record_of(request).memory
-    return Render("changes", {"memory": memory, "entries": _entries(request, memory.id)})
-
-
-@routes.action("/memories/{id}/undo/{revision}")
-def undo(request: Request) -> Outcome:
-    change = revision_of(request.runtime, request["id"], request.number("revision"))
-    if change is None:
-        raise NotFound("There is no such change.")
-    memory = memories_in_scope_of(request).undo(change)
-    fate = " It is in the trash." if record_of(request).state is State.TRASHED else ""
-    undo_that = f"/memories/{memory.id}/undo/{memory.revision}"
-    return request.back(Flash(f"Reverted that change of {memory.name}.{fate}", undo_that))
-
-
-@routes.action("/memories/{id}/revert/{revision}")
-def revert(request: Request) -> Outcome:
-    number = request.number("revision")
-    memory = memories_in_scope_of(request).revert(request["id"], number).memory
-    return request.back(f"{memory.name} has the text of revision {number} again.")
-
-
-def _entries(request: Request, memory_id: str) -> Paged[ChangeEntry]:
-    number = max(request.number("page", 1), 1)
-    found = latest_changes(request.runtime, _EACH_PAGE + 1, (number - 1) * _EACH_PAGE, memory_id)
-    return Paged(found[:_EACH_PAGE], number, len(found) > _EACH_PAGE, None, _EACH_PAGE)
-
-
-class Node(NamedTuple):
-    neighbour: Neighbour
-    y: int
-
-
-class Picture(NamedTuple):
-    nodes: list[Node]
-    height: int
-    left_out: int
-
-
-def picture(around: Sequence[Neighbour]) -> Picture:
-    """Lay out a memory's links: incoming ones on the left, outgoing on the right."""
-    sides = [[n for n in around if n.outgoing is way][:_EACH_SIDE] for way in (False, True)]
-    height = max(map(len, sides)) * _ROW + _ROW // 2
-    nodes = [
-        Node(neighbour, height // 2 + round((row - (len(side) - 1) / 2) * _ROW))
-        for side in sides
-        for row, neighbour in enumerate(side)
-    ]
-    return Picture(nodes, height, len(around) - len(nodes))

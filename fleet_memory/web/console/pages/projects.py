@@ -1,26 +1,23 @@
 """Projects: what their sessions start with, and binding, moving and excluding them."""
 
-import json
-from collections import Counter
-
-from fleet_memory.adapters.wiring import instruction_note
 from fleet_memory.app.folders import Folders
 from fleet_memory.app.project_move import move_project
-from fleet_memory.app.project_start import project_start
+from fleet_memory.app.project_start import project_start, start_tokens
 from fleet_memory.app.projects import bind, find_project, list_projects, set_excluded, unbind
 from fleet_memory.app.team_binding import set_team_project, teams_of_project
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.text import counted, tokens_in
-from fleet_memory.mcp.definitions import TOOLS
+from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
-from fleet_memory.web.console.pages.settings import STATUS
+from fleet_memory.web.console.pages.overview import fixed_tokens
+from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
+_START_TOKENS = CachedQuery(start_tokens, seconds=10)
 
 
 @routes.page("/projects")
@@ -31,10 +28,7 @@ def projects(request: Request) -> Outcome:
     values = {"listed": request.paged(found), "targets": targets}
     sizes = ((p, counted(p.memories, "memory", "memories")) for p in found if p.memories)
     movable = {project.id: f"{project.name} ({size})" for project, size in sizes}
-    status = request.cached(STATUS, waits=False).value
-    starts = (each for each in (status.starts if status else ()) if not each.subagent)
-    names = Counter(each.name for each in found)  # `status` knows a project by its name alone
-    tokens = {each.project: each.tokens for each in starts if names[each.project] == 1}
+    tokens = request.cached(_START_TOKENS).value or {}
     return Render("projects", values | {"movable": movable, "tokens": tokens})
 
 
@@ -47,7 +41,7 @@ def project_page(request: Request) -> Outcome:
     values = {
         "project": project,
         "start": start,
-        "fixed_tokens": tokens_in(json.dumps(TOOLS, separators=(",", ":")) + instruction_note()),
+        "fixed_tokens": fixed_tokens(),
         "listed": request.paged(start.given),
         "teams": teams_of_project(request.runtime, project.id),
         "shared_names": [each.name for each in found if each.shared],

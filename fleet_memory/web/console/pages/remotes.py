@@ -1,13 +1,17 @@
 """Other machines: the user's remote, their teams, and the keys of devices and outside agents."""
 
+import itertools
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from fleet_memory.app import devices, sync, team_binding, teams
+from fleet_memory.app.folders import Folders
+from fleet_memory.app.projects import find_project
 from fleet_memory.app.serving import grants_of
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound, describe
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import checked_url
+from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import counted
 from fleet_memory.policy.grants import GrantKind
 from fleet_memory.runtime import Runtime
@@ -27,6 +31,7 @@ def remotes(request: Request) -> Outcome:
         "own": sync.personal_status(request.runtime),
         "teams": list(teams.teams_with_status(request.runtime)),
         "has_had_an_account": sync.has_had_an_account(request.runtime),
+        "folders": Folders(request.runtime),
         "encrypted": {each["remote"] for each in sync.join_commands(request.runtime)},
     }
     return Render("remotes", values)
@@ -58,7 +63,8 @@ def leave(request: Request) -> Outcome:
 def show_code(request: Request) -> Outcome:
     for each in sync.join_commands(request.runtime):
         if each["remote"] == request["remote"]:
-            text = "Run this on the other device. Whoever has it can read the remote."
+            text = "Run this on the other device, or paste it as the address in its console."
+            text += " Whoever has it can read the remote."
             return Redirect("/remotes", Flash(text, secret=each["command"]))
     raise NotFound("That remote is not encrypted.")
 
@@ -70,10 +76,20 @@ def join_team(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
         choices = (request["member"], bool(request["review"]) or None)
         team = teams.join_team(runtime, name, given, *choices)
-        step = [] if team.projects else ["Next, open each project that should see it, and bind it."]
+        step = [] if team.projects else ["Next, bind each project that should see it."]
         return _report(sync.sync_now(runtime, team.id), [*_advice(runtime, given), *step])
 
     return request.start("Joining the team", work)
+
+
+@routes.action("/teams/bind")
+def bind_folder(request: Request) -> Outcome:
+    """Bind a working copy, which is no project yet if nothing was ever saved there."""
+    if (folder := Folders(request.runtime).path(request["folder"])) is None:
+        raise InvalidInput("Choose the project.")
+    project = find_project(request.runtime, str(folder), create=True)
+    team_binding.set_team_project(request.runtime, request["team"], project, True)
+    return request.back(f"{project.name} now sees the memories of the team {request['team']}.")
 
 
 @routes.action("/teams/review")
@@ -107,14 +123,24 @@ def leave_team(request: Request) -> Outcome:
 
 
 def _invitation(request: Request) -> Invitation:
+    typed = {name: request[name].strip() for name in ("remote", "key", "code")}
+    for command in [text for text in typed.values() if text.startswith("fleet-memory ")]:
+        typed = {name: text for name, text in typed.items() if text != command}
+        typed |= _options_of(command)
     try:
-        url = checked_url(request["remote"].strip(), request.runtime.machine.home)
+        url = checked_url(typed.get("remote", ""), request.runtime.machine.home)
     except FleetMemoryError as error:
         raise error.at("remote") from None
-    key, code = request["key"].strip(), request["code"].strip()
+    key, code = typed.get("key", ""), typed.get("code", "")
     # An address that does not answer is more likely mistyped, and could not be encrypted now.
     given = Invitation(url, key, code, must_answer=True)
     return given._replace(refuses_plain=bool(request["encrypt"]), brings=bool(request["bring"]))
+
+
+def _options_of(command: str) -> dict[str, str]:
+    """Return the options of a command to join, as another device's console shows it."""
+    pairs = (pair for each in split_commands(command) for pair in itertools.pairwise(each.words))
+    return {option[2:]: value for option, value in pairs if option.startswith("--")}
 
 
 def _advice(runtime: Runtime, given: Invitation) -> list[str]:

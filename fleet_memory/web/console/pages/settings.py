@@ -65,7 +65,6 @@ def field_of(settings: Settings, key: str) -> Field:
 
 routes = Routes()
 STATUS = CachedQuery(current_status, seconds=10)
-_SHOWN_WITH_BUTTONS = ("import_failed", "write_back_failed", "write_back_owed")
 _NOTICES = {
     "on": "Switching on. Restart running sessions once it is done.",
     "off": "Switching off. New sessions use the agents' own memory.",
@@ -79,8 +78,6 @@ _WORKING = "Working out what would change"
 def settings(request: Request) -> Outcome:
     runtime, status = request.runtime, request.cached(STATUS)
     agents = runtime.plugins.agents
-    attention = status.value.attention if status.value else []
-    others = [item for item in attention if item.kind not in _SHOWN_WITH_BUTTONS]
     try:
         sent = list(disclosure(runtime))
     except FleetMemoryError as error:
@@ -93,7 +90,6 @@ def settings(request: Request) -> Outcome:
         # Fresher than the cached status, so that progress and failures show at once.
         "states": profile_states(runtime),
         "titles": {name: agent.title for name, agent in agents.items()},
-        "attention": request.paged(others, size=10),
         "sections": SECTIONS,
         "field_of": lambda key: field_of(runtime.settings, key),
         "sent": sent,
@@ -124,7 +120,7 @@ def check(request: Request) -> Outcome:
 def _flip(goal: Any, request: Request) -> Outcome:
     """Show the preview. On the owner's yes the worker does the work, whether or not they stay."""
     options = ExportOptions(user_memories=bool(request["user_memories"]))
-    agents = request.given.getlist("agent")
+    agents, is_from_overview = request.given.getlist("agent"), request["back"] == "/"
     wanted = SwitchRequest(goal, agents, False, options, bool(request["force"]))
     wanted = wanted._replace(share_rules=True if request["share_rules"] else None)
 
@@ -132,7 +128,7 @@ def _flip(goal: Any, request: Request) -> Outcome:
         if seen and not seen.covers(newer := preview_switch(request.runtime, wanted)):
             return request.start(_WORKING, lambda *_: show(newer, has_changed=True))
         flip_switch(request.runtime, wanted, wait=False)
-        return Redirect("/settings", _NOTICES[goal])
+        return Redirect("/" if is_from_overview else "/settings", _NOTICES[goal])
 
     def show(preview: Preview, has_changed: bool = False) -> Render:
         values = wanted._asdict() | {"preview": preview, "has_changed": has_changed}

@@ -193,6 +193,44 @@ function restoreTyping() {
   for (const field of textFields()) field.value = typed.get(placeOf(field)) ?? field.value;
 }
 
+// Ticks: "Select all" covers the other pages too, and the ticks outlive an action on them.
+
+function countTicks() {
+  const [everything, boxes] = [document.querySelector("[data-select-all]"), all("[name=selected]")];
+  if (!everything) return;
+  const ticked = boxes.filter((box) => box.checked).length;
+  everything.checked = everything.value > boxes.length ? everything.checked && ticked > 0 : ticked === boxes.length;
+  const count = everything.checked ? everything.value - boxes.length + ticked : ticked;
+  everything.indeterminate = count > 0 && count < everything.value;
+  document.querySelector("[data-selected]").textContent = count ? `${count.toLocaleString("en")} selected` : "";
+}
+
+function onTick(box) {
+  if (box.matches("[data-select-all]")) for (const each of all("[name=selected]")) each.checked = box.checked;
+  countTicks();
+}
+
+function carryTicks(sent) {
+  const everything = sent.querySelector("[data-select-all]");
+  if (!everything) return;
+  const unticked = all("[name=selected]:not(:checked)").map((box) => box.value);
+  const ticked = all("[name=selected]:checked").map((box) => box.value);
+  const total = everything.checked ? everything.value : null;
+  sessionStorage.setItem("ticks", JSON.stringify({ list: location.href, total, ticked, unticked }));
+}
+
+function restoreTicks() {
+  const everything = document.querySelector("[data-select-all]");
+  const saved = everything && JSON.parse(sessionStorage.getItem("ticks"));
+  if (everything) sessionStorage.removeItem("ticks");
+  if (saved && (saved.list === location.href || document.querySelector("[role=alert]"))) {
+    everything.checked = saved.total === everything.value;
+    const isTicked = (id) => (everything.checked ? !saved.unticked.includes(id) : saved.ticked.includes(id));
+    for (const box of all("[name=selected]")) box.checked = isTicked(box.value);
+  }
+  countTicks();
+}
+
 // Keys
 
 function moveAmongRows(step) {
@@ -222,7 +260,6 @@ function onKey(event) {
 async function onClick({ target }) {
   if (target.matches("[data-theme-button]")) nextTheme();
   if (target.matches("[data-close]")) target.closest(".toast").remove();
-  if (target.matches("[data-select-all]")) for (const box of all("[name=selected]")) box.checked = true;
   if (target.matches("[data-cancel]")) delete target.closest("form").dataset.draft;
   if (target.matches("[data-copy]")) {
     await navigator.clipboard.writeText(target.previousElementSibling.textContent);
@@ -232,6 +269,7 @@ async function onClick({ target }) {
 
 function onInput({ target }) {
   if (target.form?.matches("[data-as-you-type]")) searchSoon(target.form);
+  if (target.matches("[name=selected], [data-select-all]")) onTick(target);
   if (target.name === "picked") {
     const counter = document.querySelector("[data-picked]");
     const change = (box) => box.checked - box.defaultChecked;
@@ -252,6 +290,7 @@ function onSubmit(event) {
       .finally(() => (form.ariaBusy = null));
   } else {
     carryTyping(form);
+    carryTicks(form);
     setTimeout(() => (form.ariaBusy = null), 3000); // only against a double click
   }
 }
@@ -271,6 +310,7 @@ addEventListener("DOMContentLoaded", () => {
   applyTheme();
   for (const region of all("[data-live]")) served.set(region, region.outerHTML);
   restoreTyping();
+  restoreTicks();
   for (const button of all("[data-theme-button]")) button.hidden = false;
   for (const button of all("[data-copy]")) button.hidden = !navigator.clipboard;
   if (document.body.dataset.pulse) keepUp();
