@@ -211,9 +211,17 @@ class Learning:
 
 
 def history_to_offer(runtime: Runtime) -> str:
-    """Return how much history there is, for a user who has yet to learn from any; else ""."""
-    is_new = not (runtime.store.get(meta.HISTORY_READ) or findings_in(runtime, None))
-    return summary_of(find_history(runtime, None)) if is_new else ""
+    """Return how much history there is, until all of it has been read once; else ""."""
+    histories = [] if runtime.store.get(meta.HISTORY_READ) else find_history(runtime, None)
+    hooked = {each.id for each in runtime.store.sessions.with_transcripts(-1)}
+    # A session that runs has unread turns too, but the worker reads those.
+    return summary_of(
+        [
+            h
+            for h in histories
+            if any(f.id not in hooked and not f.transcript.parent for f in h.files)
+        ]
+    )
 
 
 def findings_in(runtime: Runtime, projects: Sequence[str] | None) -> list[Finding]:

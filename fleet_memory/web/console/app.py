@@ -1,5 +1,6 @@
 """Routing console requests to their pages and actions, for the signed-in owner only."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -153,6 +154,7 @@ def _frame(request: Request) -> dict[str, Any]:
         "guarded": guard_patterns(runtime),
         "waiting": sum(inbox_of(request, waits=False)[0].counts().values()),
         "short": lambda path: from_home(path, runtime.machine.home),
+        "short_paths": lambda text: text.replace(f"{runtime.machine.home}{os.sep}", f"~{os.sep}"),
         "link_names": partial(link_names, runtime),
     }
 

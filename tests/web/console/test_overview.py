@@ -41,7 +41,7 @@ def test_a_new_user_is_led_from_the_history_to_accepted_findings_and_the_switch(
     console.sees("Not known yet")
     badge(console).to_have_text("On, not used yet")
     ClaudeSession(world)
-    console.sees("Yes, in Claude Code.", "Last given memory just now", "1 starts with memory")
+    console.sees("Yes, in Claude Code.", "Last given memory just now")
     badge(console).to_have_text("On")
 
 

@@ -21,7 +21,7 @@ def test_all_is_every_page_of_the_list_and_the_ticks_outlive_an_action(world, co
     console.press("Add the tag")
     console.sees("Tagged 29 memories.", "29 selected", "#new")
     console.fill(tag="new")
-    console.press("Remove it")
+    console.press("Remove the tag")
     console.sees("Untagged 29 memories.")
     console.lacks("#new")
     console.press("Forget")
