@@ -27,9 +27,9 @@ def photograph(link: str, home: Path) -> None:
     with sync_playwright() as playwright:
         env = {"HOME": str(home), "PATH": os.defpath}
         browser = playwright.chromium.launch(executable_path=chromium, env={**env})
-        page = browser.new_page(viewport={"width": 1180, "height": 1020}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1180, "height": 1120}, device_scale_factor=1.5)
         page.goto(link)
-        page.get_by_text("Before learning").wait_for()
+        page.get_by_text("What was learned").wait_for()
         page.get_by_text("in Review").wait_for()
         page.screenshot(path=ROOT / "docs/console.png")
 

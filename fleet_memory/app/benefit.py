@@ -33,6 +33,10 @@ class Week(NamedTuple):
     """All that hooks and memory tools have added to sessions."""
     model_tokens: int = 0
 
+    @property
+    def cost(self) -> int:
+        return self.tokens + self.model_tokens
+
 
 class Occurrences(NamedTuple):
     sessions: int
@@ -99,7 +103,7 @@ class Benefit(NamedTuple):
 
 
 _SIDES = ("before", "since")
-_NOT_YET = "and no later session is read yet"
+_NOT_YET = "and no later session is checked yet"
 _BY_EVENT = {
     ActivityKind.INDEX: "starts",
     ActivityKind.GUARD: "stopped",

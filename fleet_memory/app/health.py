@@ -62,15 +62,12 @@ class Health(NamedTuple):
     def verdict(self) -> str:
         """The answer to "Is it working?"."""
         working, faulty = self.titles(Condition.WORKING), self.titles(Condition.FAULTY)
-        broken = f"{_listed(faulty)} {'have' if faulty[1:] else 'has'} a fault."
         if self.store_faults:
-            return "No. The store of memories has a fault."
+            return "No. The stored memories need repair."
+        if faulty and working:
+            return f"Partly. It works in {_listed(working)}, but is broken in {_listed(faulty)}."
         if faulty:
-            return (
-                f"Partly. It works in {_listed(working)}, but {broken}"
-                if working
-                else f"No. {broken}"
-            )
+            return f"No. It is broken in {_listed(faulty)}."
         return {
             Condition.WORKING: f"Yes, in {_listed(working)}.",
             Condition.UNTRIED: "Not known yet. No session has started since you switched on.",

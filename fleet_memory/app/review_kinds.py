@@ -271,7 +271,7 @@ def _describe_finding(runtime: Runtime, finding: Finding) -> ReviewItem:
     where = "every project" if finding.is_for_user or not project else f"project {project.name}"
     seen = f"{'failed' if finding.kind == LESSON else 'said'} in "
     seen += counted(finding.sessions, "session") if finding.evidence else "sessions elsewhere"
-    given = " Agents are given it already, as inferred." * finding.is_a_memory
+    given = " Until you accept it, agents are given it as inferred." * finding.is_a_memory
     record = runtime.store.records.get(finding.id)
     latest = {each.conversation: each for each in finding.evidence}.values()
     return ReviewItem(

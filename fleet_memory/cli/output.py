@@ -209,7 +209,7 @@ def _agent_state(agent: AgentStatus) -> str:
     if agent.progress:
         return f"{state}, {agent.progress[0]:,} of {agent.progress[1]:,}"
     if agent.condition == Condition.FAULTY:
-        return f"{state}, with a fault"
+        return f"{state}, but broken"
     if agent.standalone:
         return f"{state}, standalone launches"
     if agent.phase is Phase.ON and agent.hook_last_ran:

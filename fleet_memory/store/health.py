@@ -26,7 +26,8 @@ def store_attention(store: Store) -> list[Attention]:
     if missing := sum(store.records.counts(State.MISSING).values()):
         message = (
             f"{counted(missing, 'memory file')} vanished at once from {root}. Write them again "
-            "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
+            "with `fleet-memory restore --missing`. If you meant to delete them, run "
+            "`fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
     found += _guard_attention(store)

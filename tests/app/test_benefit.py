@@ -55,7 +55,7 @@ def test_a_mistake_is_counted_before_and_since_it_was_learned(on_world):
     PastSession(on_world, days_ago=2)
     on_world.ok("learn", "--yes")
     assert counts(on_world) == [(3, 4, 0, 0)]
-    assert "no later session is read yet" in on_world.run("status").output
+    assert "no later session is checked yet" in on_world.run("status").output
     PastSession(on_world), PastSession(on_world).runs(*STAT)
     PastSession(on_world, cwd=on_world.repo("blog"))
     on_world.ok("conversations", "sync")

@@ -49,11 +49,11 @@ def test_it_works_only_once_a_session_has_shown_that(on_world):
 def test_a_fault_outweighs_the_sessions_before_it_and_is_told_first(on_world, damage, kind):
     ClaudeSession(on_world)
     damage(on_world)
-    assert verdict(on_world) == "No. Claude Code has a fault."
+    assert verdict(on_world) == "No. It is broken in Claude Code."
     status = on_world.ok("status")
     assert (status["condition"], status["attention"][0]["kind"]) == ("faulty", kind)
     on_world.hook("codex", session_id="c1")
-    assert verdict(on_world) == "Partly. It works in Codex, but Claude Code has a fault."
+    assert verdict(on_world) == "Partly. It works in Codex, but is broken in Claude Code."
 
 
 def test_it_does_not_work_without_its_files_or_without_access(on_world):
@@ -61,7 +61,7 @@ def test_it_does_not_work_without_its_files_or_without_access(on_world):
     ClaudeSession(on_world)
     for file in files:
         file.unlink()
-    assert verdict(on_world) == "No. The store of memories has a fault."
+    assert verdict(on_world) == "No. The stored memories need repair."
     on_world.ok("restore", "--missing")
     for name in ("claude", "codex"):
         on_world.ok("config", "set", f"agents.{name}.access", "none")

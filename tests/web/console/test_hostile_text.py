@@ -90,6 +90,7 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
         *("/conversation?id=s1", "/conversation/forget?id=s1", "/documents?q=onerror"),
     ]:
         is_harmless(console.go(path))
+    is_harmless(console.go("/settings"), shows_it=False)
     console.open(memory).press("Forget")
     console.sees("End 1 guard?")
     is_harmless(console)

@@ -11,7 +11,7 @@ BODY = "\n# Order\n\nStaging **first**, see [[ports]].\n\n- one\n- two"
 def test_create_read_edit_pin_forget_and_undo(world, open_console, with_scripts):
     ports = world.save("ports")
     console = open_console(java_script_enabled=with_scripts)
-    console.press("New memory")
+    console.go("/memories").press("New memory")
     console.fill(name="deploys", description="How to ship", body=BODY)
     console.field("place").select_option(label="shop (~/repos)")
     console.press("Save")
@@ -158,7 +158,7 @@ def test_the_original_conversation(on_world, console):
 
 
 def test_the_profile_form_leaves_what_was_changed_elsewhere(world, console):
-    console.press("Profile")
+    console.go("/memories").press("Profile")
     console.fill(role="backend developer")
     world.ok("profile", "--goals", "ship it")
     console.press("Save")
@@ -213,11 +213,11 @@ def test_the_profile_form_changes_only_its_own_lines(world, console):
 
 def test_limits_are_shown_set_and_taken_off(world, console):
     memory = world.save("freeze", "No deploys.", "--until", "2999-01-31", "--branch", "audit")
-    console.go(f"/memories/{memory['id']}").sees("Holds only on branch audit, until 2999-01-31.")
+    console.go(f"/memories/{memory['id']}").sees("Until2999-01-31", "Branchaudit")
     console.go(f"/memories/{memory['id']}/edit").fill(branch="", folder="../ops")
     console.press("Save")
     remedy = "Give a path from its root, such as services/api."
     console.faults_field("folder", f"'../ops' is outside the repository. {remedy}")
     console.fill(folder="ops")
     console.press("Save")
-    console.sees("Holds only in ops/, until 2999-01-31.")
+    console.sees("Until2999-01-31", "Every branch", "Folderops/")

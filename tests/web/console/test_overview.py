@@ -29,7 +29,7 @@ def test_a_new_user_is_led_from_the_history_to_accepted_findings_and_the_switch(
     is_harmless(console)
     console.rows.filter(has_text="Update the changelog").click()
     console.press("Accept the ticked ones")
-    console.go("/").sees("1 instruction came up 2 times", "2 of 2", "none read yet")
+    console.go("/").sees("1 instruction came up 2 times", "2 of 2", "not checked yet")
     is_harmless(console)
     console.main.locator(".repeats a", has_text="changelog").click()
     console.sees("Evidence", "No end", "Every branch")
@@ -41,7 +41,7 @@ def test_a_new_user_is_led_from_the_history_to_accepted_findings_and_the_switch(
     console.sees("Not known yet")
     badge(console).to_have_text("On, not used yet")
     ClaudeSession(world)
-    console.sees("Yes, in Claude Code.", "Last given memory just now")
+    console.sees("Yes, in Claude Code.", "Last got memory just now")
     badge(console).to_have_text("On")
 
 
@@ -50,7 +50,7 @@ def test_without_its_hooks_every_page_says_that_it_does_not_work(on_world, open_
     ClaudeSession(on_world)
     edit_settings(on_world, **changes)
     console = open_console()
-    console.sees("No. Claude Code has a fault.", "settings.json")
+    console.sees("No. It is broken in Claude Code.", "settings.json")
     for path in ("/memories", "/settings"):
         badge(console.go(path)).to_have_text("Not working")
     if "hooks" in changes:

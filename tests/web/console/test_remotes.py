@@ -205,7 +205,7 @@ def test_the_copied_join_command_is_taken_by_the_form(world, console, tmp_path, 
     with World(tmp_path / "lap top") as laptop:
         laptop.save("style", None, "--scope", "user")
         laptop.ok("sync", "--remote", bare_remote(laptop), "--encrypt")
-        command = laptop.run("sync", "--show-code").output
+        command = laptop.run("sync", "--join-code").output
     copied = re.search("fleet-memory sync .*", command)[0]
     fill(console.go("/remotes"), "/remotes/join", **{field: copied})
     console.press("Join and sync")
@@ -233,7 +233,7 @@ def test_a_team_from_a_bundle_is_joined_with_a_tick(world, console, tmp_path):
         old.ok("teams", "join", "crew", "--remote", bare_remote(old), "--as", "A")
         old.ok("teams", "bind", "crew")
         old.save("on-call", None, "--scope", "team", "--team-wide")
-        old.ok("export", "bundle", tmp_path / "all.zip")
+        old.ok("export", "bundle", tmp_path / "all.zip", "--yes")
     world.ok("import", "bundle", tmp_path / "all.zip", "--yes")
     fill(console.go("/remotes"), "/teams/join", team="crew", remote=remote, member="A")
     console.press("Join the team")

@@ -86,7 +86,9 @@ def guards(request: Request) -> Outcome:
 
 
 def wanted_facets(request: Request, prefix: str = "") -> dict[Facet, str]:
-    return {facet: value for facet in Facet if (value := request.given.get(prefix + facet))}
+    """Return the facets that narrow a list, in the order in which they were chosen."""
+    names = {prefix + facet: facet for facet in Facet}
+    return {names[key]: value for key, value in request.given.items() if key in names and value}
 
 
 def _grouping(request: Request, wanted: Mapping[Facet, str]) -> Facet:
