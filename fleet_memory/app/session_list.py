@@ -27,7 +27,7 @@ def session_rows(runtime: Runtime, where: ArchiveFilter, page: int) -> Paged[Row
     end = page * PAGE
     talks = history_of(runtime, where, None).newest(end + 1)
     rows = {each.id: Row(each.id, each.updated, None, each) for each in talks}
-    for each in list_sessions(runtime, end + 1):
+    for each in _latest(runtime, end + 1):
         if each.id in rows:
             rows[each.id] = rows[each.id]._replace(session=each)
         elif where.repository == "*":
@@ -44,12 +44,18 @@ def sessions_named(runtime: Runtime, text: str) -> list[Row]:
         about = " ".join((each.id, each.agent, each.identity, each.folder, each.branch)).casefold()
         return all(word in about for word in wanted)
 
-    found = list(filter(fits, list_sessions(runtime, _SEARCHED)))
+    found = list(filter(fits, _latest(runtime, _SEARCHED)))
     return [_row_of(runtime, each) for each in found[:PAGE]]
 
 
 def has_a_timeline(runtime: Runtime, session_id: str) -> bool:
     return any(each.id == session_id for each in runtime.store.sessions.listed(5, session_id))
+
+
+def _latest(runtime: Runtime, most: int) -> list[Session]:
+    forgotten = runtime.store.derivations.forgotten()
+    found = list_sessions(runtime, most + len(forgotten))
+    return [each for each in found if each.id not in forgotten][:most]
 
 
 def _row_of(runtime: Runtime, session: Session) -> Row:

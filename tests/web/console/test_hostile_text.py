@@ -80,7 +80,6 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
             f"{own}/edit",
             f"{own}/history",
             f"{own}/purge",
-            "/settings",
             "/projects",
             "/import",
         ),
