@@ -1,7 +1,7 @@
 """The plugin API, as docs/how-to/write-an-adapter.md describes it."""
 
 from fleet_memory.adapters import transcripts
-from fleet_memory.adapters.agent import Agent, LiveSession, Moment, Source
+from fleet_memory.adapters.agent import Agent, HookTrust, LiveSession, Moment, Source
 from fleet_memory.adapters.agent_model import AgentModel, Printed
 from fleet_memory.adapters.dialect_presets import COMMON_DIALECT, PLUGIN_DIALECT
 from fleet_memory.adapters.instructions import Loaded, Place, first_of
@@ -90,6 +90,7 @@ __all__ = [
     "FileEdit",
     "FrontMatter",
     "HookEvent",
+    "HookTrust",
     "IndexFile",
     "InstructionFiles",
     "LaunchPlan",

@@ -21,6 +21,7 @@ from fleet_memory.core.instruction_files import InstructionFiles
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.names import slug
 
+HookTrust = Literal["trusted", "new", "changed"]
 Moment = Literal["on", "status", "off"]
 
 
@@ -185,6 +186,10 @@ class Agent(Source):
     def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
         """Return the messages to show the user at `on`, at `status` while on, or at `off`."""
         return ()
+
+    def hook_trust(self, profile: Profile) -> HookTrust | None:
+        """Return where our hooks stand with an agent that asks before it runs any; else None."""
+        return None
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         """Return what defeats our edits: an override, or a config that the agent would reject."""

@@ -17,6 +17,7 @@ from fleet_memory.platform.launcher import PROGRAM_NAME, SHARED_FLAG, Launcher
 from fleet_memory.platform.launcher_files import write_launcher_files
 
 SERVER_NAME = "fleetmem"
+HOOK_NAME = "fleet-memory"
 _WITH_FRAME = 1.5
 """The factor by which an index can exceed its budget, once our tags and headings are added."""
 _MOST_PARTS = 20
@@ -118,16 +119,20 @@ class Wiring:
         per_second: int = 1,
         more: Sequence[str] = (),
         windows_key: str = "",
+        is_named: bool = False,
     ) -> dict[str, Any]:
         """Return an item for `hooks.<event>`, in the shape that most agents share.
 
         `per_second` is 1000 for an agent whose timeout is in milliseconds. `windows_key` is the key
-        under which an agent takes a command of its own for Windows.
+        under which an agent takes a command of its own for Windows. `is_named` is for an agent
+        that takes a `name`, and shows the user the whole command without one.
         """
         commands = {"command": self.hook_command(event, gives_index=gives_index, more=more)}
         if windows_key and (own := self._launcher):
             words = self._hook_words(event, gives_index, more)
             commands = {"command": own.sh_line(words), windows_key: own.powershell_line(words)}
+        if is_named:  # a launch's differs, since an agent may run only one hook of each name
+            commands = {"name": " ".join((HOOK_NAME, *self.options)), **commands}
         # Agents keep their exit quick by capping this one's time.
         timeout = (3 if Dialect().event(event).ours is HookEvent.SESSION_END else 10) * per_second
         return {"hooks": [{"type": "command", **commands, "timeout": timeout}]}

@@ -86,7 +86,12 @@ def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:
 
 def erase_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> bool:
     """Erase it for good. Return False if erasing its last traces is still pending."""
-    forget_conversation(runtime, conversation_id, saved_too)
+    return erase_conversations(runtime, [conversation_id], saved_too)
+
+
+def erase_conversations(runtime: Runtime, ids: list[str], saved_too: bool) -> bool:
+    for each in ids:
+        forget_conversation(runtime, each, saved_too)
     return finish_purges(runtime.store)
 
 

@@ -11,13 +11,16 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.switch import repair
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.delivery import delivery_faults
-from fleet_memory.switch.diagnostics import inherited_attention, switch_problems
+from fleet_memory.switch.diagnostics import (
+    REPAIR,
+    config_faults,
+    inherited_attention,
+    switch_problems,
+)
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.sync.key_expiry import expiry_attention
-
-_REPAIR = "Run `fleet-memory doctor --fix`."
 
 
 class Finding(NamedTuple):
@@ -32,7 +35,7 @@ class Finding(NamedTuple):
 def examine_databases(home: Home) -> list[Finding]:
     damaged = repair.damaged_databases(home).items()
     return [
-        Finding(None, "store", f"{path} is damaged: {damage}.", _REPAIR, True)
+        Finding(None, "store", f"{path} is damaged: {damage}.", REPAIR, True)
         for path, damage in damaged
     ]
 
@@ -58,17 +61,13 @@ def examine(runtime: Runtime) -> list[Finding]:
 def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> Iterator[Finding]:
     name = state.agent
     try:
-        drifted = link.preview_edits()
-        yield from (_finding(name, item, True) for item in link.problems())
+        yield from (_finding(name, item, True) for item in config_faults(link))
     except (FleetMemoryError, OSError) as error:
         yield _finding(name, Attention("config", describe(error)), True)
         return
-    for file in drifted:
-        message = f"{file.path} lacks our entries or overrides them: {'; '.join(file.changes[:3])}"
-        yield Finding(name, "drift", message, _REPAIR, True)
     folder = runtime.cwd or link.profile.user_home
     for failure in failed_probes(link, runtime.env, folder):
-        yield Finding(name, "command", failure, _REPAIR, True)
+        yield Finding(name, "command", failure, REPAIR, True)
     last_run = runtime.store.sessions.last_hook_run(name) or 0
     undelivered = list(delivery_faults(runtime, link, state.on_since or 0))
     yield from (_finding(name, item, True) for item in undelivered)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.app.folders import from_home
@@ -14,6 +15,7 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import counted, printable, shorten
+from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import typed_words as typed
 from fleet_memory.store.ledger import SECTION_KEY
@@ -23,7 +25,6 @@ from fleet_memory.store.typed_words import TypedWords as TypedWords
 from fleet_memory.worker.purge import finish_purges, turns_erased_with
 
 _OPEN_SESSIONS = 50
-_CONVERSATIONS_SHOWN = 10
 _AT_THE_START = (ActivityKind.INDEX, ActivityKind.STARTED, ActivityKind.WHOLE, ActivityKind.NAMED)
 
 
@@ -58,9 +59,33 @@ def purge_memory(
         with store.transaction():
             typed.erase_with_its_turns(store, new_id(), turns, prompts)
     is_erased = finish_purges(store)
-    left = (notes_left(runtime, memory), typed.related_words(store, memory.id))
+    left = (notes_left(runtime, memory), _related_words(runtime, memory))
     erased, knew = turns_erased_with(store, memory.id), _conversations_that_knew(store, memory.id)
     return Purged(memory, not is_erased, erased, *left, knew)
+
+
+def _related_words(runtime: Runtime, memory: Memory) -> list[TypedWords]:
+    """Return what was typed around its saves, less what is known to be from another project."""
+    store = runtime.store
+
+    def project_of(checkout: Checkout | None) -> set[str]:
+        return {str(checkout.root), *store.projects.own(checkout)} if checkout else set()
+
+    def projects_of(session: str, about: Memory | None = None) -> set[str]:
+        known = store.sessions.find(session) if session else []
+        folders = (Path(each.folder) for each in known if each.folder and each.id == session)
+        own = {about.scope_ref.owner} if about and about.scope is Scope.PROJECT else set()
+        return own.union(*(project_of(find_checkout(folder)) for folder in folders))
+
+    savers = (projects_of(session) for session, _ in saves_of(store, memory.id))
+    its = (projects_of("", memory) or project_of(runtime.principal().checkout)).union(*savers)
+
+    def is_from_there(words: TypedWords) -> bool:
+        capture = store.records.get(words.key) if words.kind == typed.CAPTURED else None
+        theirs = projects_of(words.session, capture.memory if capture else None)
+        return not (its and theirs and its.isdisjoint(theirs))
+
+    return list(filter(is_from_there, typed.related_words(store, memory.id)))
 
 
 def _conversations_that_knew(store: Store, memory_id: str) -> list[Conversation]:
@@ -85,14 +110,13 @@ def _conversations_that_knew(store: Store, memory_id: str) -> list[Conversation]
 
 
 def conversation_lines(conversations: Sequence[Conversation]) -> list[str]:
-    lines = [
-        f"A conversation with {each.agent} ({clock.age(each.updated)}) had it and may tell of "
-        f"it in other words. `fleet-memory conversations forget {each.id}` erases that."
-        for each in conversations[:_CONVERSATIONS_SHOWN]
-    ]
-    if rest := [each.id for each in conversations[_CONVERSATIONS_SHOWN:]]:
-        lines.append(f"So may {counted(len(rest), 'other')}: {', '.join(rest)}.")
-    return list(map(printable, lines))
+    if not conversations:
+        return []
+    agents = ", ".join(dict.fromkeys(each.agent for each in conversations))
+    command = f"fleet-memory conversations forget {' '.join(each.id for each in conversations)}"
+    had = f"{counted(len(conversations), 'conversation')} with {agents} had it"
+    them = "them, the likeliest first" if conversations[1:] else "that"
+    return [printable(f"{had}, and may tell of it in other words. To erase {them}: `{command}`")]
 
 
 def typed_words_named(runtime: Runtime, given: str) -> TypedWords | None:
@@ -110,7 +134,7 @@ def purge_typed_words(runtime: Runtime, words: TypedWords) -> tuple[bool, int]:
 def related_line(words: TypedWords) -> str:
     said = printable(shorten(" ".join(words.text.split()), 200))
     return (
-        f'This {words.kind} may be related: "{said}" '
+        f'This {words.kind} is from around its save, so it may be related: "{said}" '
         f"`fleet-memory forget {words.id} --purge` erases it and its turn."
     )
 

@@ -1,5 +1,6 @@
 """The switch's state and what needs attention, computed on each call so it is never stale."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -61,6 +62,8 @@ class AgentStatus:
     condition: str = ""
     """`working`, `faulty`, `untried`, `switching`, `barred` or `off`."""
     last_given: float | None = None
+    hook_trust: str | None = None
+    """`trusted`, `new` or `changed`, for an agent that is on and asks before it runs hooks."""
 
 
 @dataclass(frozen=True)
@@ -248,7 +251,12 @@ def _agent_status(
     limit = runtime.store.settings().permissions(state.agent)
     is_on = runtime.store.switch.desired().allows(state.agent)
     is_guarded = link.agent.is_guarded or link.agent.chat_key_variable  # a chat has only our tools
+    hook_trust = None
+    if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
+        with contextlib.suppress(FleetMemoryError, OSError):  # its health has the reason
+            hook_trust = link.hook_trust()
     return AgentStatus(
+        hook_trust=hook_trust,
         access=limit.access,
         allowed=limit.access if is_on else Access.NONE,
         deny=list(limit.rules),

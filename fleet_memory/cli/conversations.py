@@ -27,6 +27,7 @@ conversations = app.group(
 
 Agent = Annotated[str, Option(help="Only this agent's.", autocompletion=agent_names)]
 Id = Annotated[str, Argument(metavar="ID", help="A conversation's id, or its start.")]
+Ids = Annotated[list[str], Argument(metavar="ID...", help="Their ids, or the starts of those.")]
 Summarise = Annotated[bool, Option("--summarise", help="Send them to the model.")]
 Saved = Annotated[bool, Option("--saved", help="What its agent saved too.")]
 Before = Annotated[
@@ -114,20 +115,22 @@ def sync(
 
 
 @command(conversations, "forget", example="3f2a")
-def forget(
-    call: Invocation, conversation: Id, saved: Saved = False, dry_run: DryRun = False
-) -> None:
-    """Erase one for good, with all that was built from it."""
+def forget(call: Invocation, named: Ids, saved: Saved = False, dry_run: DryRun = False) -> None:
+    """Erase conversations for good, with all that was built from them."""
     with call.runtime(create=False) as runtime:
-        id_, derived, own = feature.preview_forgetting(runtime, conversation)
+        previews = [feature.preview_forgetting(runtime, each) for each in named]
+        ids = list(dict.fromkeys(id_ for id_, _, _ in previews))
+        derived = list(dict.fromkeys(name for _, names, _ in previews for name in names))
+        own = list(dict.fromkeys(name for _, _, names in previews for name in names))
         going, staying = derived + own * saved, [] if saved else own
         call.say(*(f"  goes with it: {name}" for name in going))
         call.say(*(f"  stays, unless --saved: {name}" for name in staying))
-        result = {"id": id_, "forgotten": going, "kept": staying}
+        result = {"id": ids[0], "ids": ids, "forgotten": going, "kept": staying}
+        which = f"{len(ids):,} conversations" if ids[1:] else f"conversation {ids[0]}"
         if dry_run:
-            return call.result(result, [f"Would erase conversation {id_}."])
-        call.confirm(f"Erase conversation {id_} for good?", _NO_TERMINAL)
-        erased = feature.erase_conversation(runtime, id_, saved)
+            return call.result(result, [f"Would erase {which}."])
+        call.confirm(f"Erase {which} for good?", _NO_TERMINAL)
+        erased = feature.erase_conversations(runtime, ids, saved)
     done = "Erased. The agent's own transcript is untouched."
     line = done if erased else "Erasing it is pending."
     return call.result(result | {"pending": not erased}, [line])

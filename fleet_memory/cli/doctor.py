@@ -50,7 +50,7 @@ def logs(call: Invocation, lines: Lines = 100) -> None:
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
     preview = preview_switch(runtime, SwitchRequest("repair"))
-    call.say(*output.preview_lines(preview, True, runtime.machine.home, diff=True))
+    call.say(*output.preview_lines(preview, True, runtime.machine.home, diff=True, width=100))
     if dry_run:
         return
     if preview.agents:

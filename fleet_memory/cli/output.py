@@ -13,7 +13,7 @@ from fleet_memory.core.errors import Attention
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import RunRecord
 from fleet_memory.core.secrets import mask_secrets
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, shorten
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.switch.session_starts import SessionStart
@@ -77,9 +77,12 @@ def plan_lines(
 
 
 def preview_lines(
-    preview: Preview, turning_on: bool, home: Path, diff: bool = False
+    preview: Preview, turning_on: bool, home: Path, diff: bool = False, width: int = 0
 ) -> Iterator[str]:
-    """Yield a one-screen summary of each agent's changes. `diff` adds every edit and item."""
+    """Yield a one-screen summary of each agent's changes. `diff` adds every edit and item.
+
+    An edit is cut to `width`, if that is given.
+    """
 
     def short(path: Path) -> str:
         return f"~/{path.relative_to(home).as_posix()}" if home in path.parents else str(path)
@@ -93,7 +96,8 @@ def preview_lines(
         for file in agent.files:
             verb = "Create" if file.before is None else "Delete" if file.after is None else "Edit"
             yield f"  {verb} {short(file.path)}" + (f": {file.purpose}" if file.purpose else "")
-            yield from (f"    {change}" for change in file.changes if diff)
+            for change in file.changes if diff else ():
+                yield f"    {shorten(change, width) if width else change}"
         if not (agent.files or agent.blocked):
             yield "  No config edits."
         yield from _by_kind(agent.attention, diff, "  ")
@@ -177,6 +181,8 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         now = f", now {agent.allowed}" if agent.allowed != agent.access else ""
         if agent.phase is not Phase.OFF or agent.access != Access.WRITE or denied:
             yield f"    access: {agent.access}{now}{denied}; {_GUARDS[agent.guard]}"
+        if agent.hook_trust == "new":
+            yield "    It has yet to trust our hooks, and asks at its next start in a terminal."
         if agent.lacks and agent.phase is Phase.ON:
             yield f"    It has no {', and no '.join(agent.lacks)}."
         if result := agent.last_result:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from fleet_memory.adapters.agent import Agent, Moment
+from fleet_memory.adapters.agent import Agent, HookTrust, Moment
 from fleet_memory.adapters.installed import installed_version, too_old
 from fleet_memory.adapters.machine import Profile
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
@@ -81,9 +81,8 @@ class AgentLink:
 
     @property
     def has_hooks(self) -> bool:
-        edits = (edit for file in self.config_files for edit in file.edits)
         is_a_plugin = any(isinstance(file, OwnFile) and runs_us(file.text) for file in self.edits)
-        return is_a_plugin or any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
+        return is_a_plugin or bool(self._hook_files())
 
     @cached_property
     def note_stores(self) -> list[NoteStore]:
@@ -149,6 +148,36 @@ class AgentLink:
             message = f"You changed {file}, so it stays. Delete it if you can do without."
             remarks.append(Attention("own_file", message))
         return remarks
+
+    def hook_trust(self) -> HookTrust | None:
+        """Return whether the agent trusts our hooks as they are. That they have run proves it."""
+        with adapter_errors(self.agent):
+            trust = self.agent.hook_trust(self.profile)
+        if trust and (last_run := self._store.sessions.last_hook_run(self.agent.name)):
+            with contextlib.suppress(OSError):
+                if all(file.path.stat().st_mtime < last_run for file in self._hook_files()):
+                    return "trusted"
+        return trust
+
+    def trust_warning(self, changes: Collection[FileChange]) -> list[Attention]:
+        """Return a warning if these changes make the agent ask whether to trust our hooks."""
+        paths = {file.path for file in self._hook_files()}
+        changing = [each for each in changes if each.path in paths]
+        if not (changing and self.hook_trust()):
+            return []
+        title = self.agent.title
+        message = f"{title} will ask once whether to trust our hooks."
+        if any(runs_us(read_config(each.path)) for each in changing):
+            message = f"Our hooks change, so {title} will ask again whether to trust them."
+        meanwhile = "Until you do, it has the memory tools but no index."
+        return [Attention("hook_trust", f"{message} {meanwhile}")]
+
+    def _hook_files(self) -> list[ConfigFile]:
+        return [
+            file
+            for file in self.config_files
+            if any(isinstance(edit, Append) and runs_us(edit.item) for edit in file.edits)
+        ]
 
     def older_sessions(self, moment: float | None) -> int:
         """Count the agent's running sessions that began before `moment`; all of them if None."""

@@ -15,6 +15,7 @@ from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import WRITING, ItemStatus, Plan
 
+REPAIR = "Run `fleet-memory doctor --fix`."
 _TOLD_ONCE = ("memory_folder", "excluded", "caveat")
 
 
@@ -33,11 +34,19 @@ def agent_faults(runtime: Runtime, link: AgentLink, state: ProfileState) -> Iter
     """Yield what keeps the sessions of an agent that is switched on from having all its memory."""
     is_hooked = state.phase is Phase.ON and not (state.is_standalone or state.blocked)
     if is_hooked and not state.is_out_of_reach:
-        yield from link.problems()
-        if paths := ", ".join(str(change.path) for change in link.preview_edits()):
-            message = f"Our entries for {link.agent.title} are missing or out of date ({paths})."
-            yield Attention("drift", f"{message} `fleet-memory on` mends them.")
+        yield from config_faults(link)
         yield from delivery_faults(runtime, link, state.on_since or 0)
+
+
+def config_faults(link: AgentLink) -> Iterator[Attention]:
+    title = link.agent.title
+    yield from link.problems()
+    if paths := ", ".join(str(change.path) for change in link.preview_edits()):
+        message = f"Our entries for {title} are missing or out of date ({paths})."
+        yield Attention("drift", f"{message} {REPAIR}")
+    elif link.hook_trust() == "changed":
+        message = f"Our hooks have changed since {title} trusted them, so it does not run them."
+        yield Attention("hooks_changed", f"{message} {link.agent.hook_advice}")
 
 
 def left_for_user(

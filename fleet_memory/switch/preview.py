@@ -171,6 +171,7 @@ def preview_on(
                 entry.attention += entry.plan.left_for_user()
             if not standalone:
                 entry.attention += link.problems() + link.remarks("on")
+                entry.attention += link.trust_warning(entry.files)
             paths = (file.path for file in entry.files)
             entry.attention += tracked_file_attention(runtime.machine, paths)
         except (FleetMemoryError, OSError) as error:
@@ -219,7 +220,8 @@ def preview_repair(runtime: Runtime) -> Preview:
         if state.wanted_on and not (state.is_standalone or state.is_out_of_reach):
             with contextlib.suppress(FleetMemoryError):  # the examination names it
                 if files := link.preview_edits():
-                    preview.add(link).files = files
+                    entry = preview.add(link)
+                    entry.files, entry.attention = files, link.trust_warning(files)
     return preview
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fleet_memory import plugin
-from fleet_memory.adapters.helpers import runs_us, with_input
-from fleet_memory_codex import instructions, launching, memories, settings
+from fleet_memory.adapters.helpers import with_input
+from fleet_memory_codex import instructions, launching, memories, settings, trust
 from fleet_memory_codex.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_codex.one_shot import CodexModel
 from fleet_memory_codex.transcript import CodexTranscripts
@@ -67,7 +67,7 @@ class Codex(plugin.Agent):
 
     def leftovers(self, profile: plugin.Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
         config = profile.root / "config.toml"
-        return [(config, ("hooks", "state", key)) for key in settings.trust_in_our_hooks(profile)]
+        return [(config, ("hooks", "state", key)) for key in trust.keys_of_our_hooks(profile)]
 
     def loaded_instructions(self, place: plugin.Place) -> Iterable[plugin.Loaded]:
         return instructions.loaded(place)
@@ -124,15 +124,9 @@ class Codex(plugin.Agent):
                 "So does the summary that it loaded, which no import takes. To keep it: "
                 f"`{with_input(save, summary)}`, then `fleet-memory pin codex-summary`.",
             )
-        file = profile.root / "hooks.json"
-        present = [
-            event for event in HOOK_EVENTS if runs_us(plugin.read_config(file, "hooks", event))
-        ]
-        if len(present) < len(HOOK_EVENTS):
-            first = "Codex will ask once whether to trust our hooks."
-            again = "Our hooks change, so Codex will ask again whether to trust them."
-            meanwhile = "Until you do, it has the memory tools but no index."
-            yield plugin.Attention("hook_trust", f"{again if present else first} {meanwhile}")
+
+    def hook_trust(self, profile: plugin.Profile) -> plugin.HookTrust:
+        return trust.standing(profile)
 
     def problems(
         self, profile: plugin.Profile, folders: Sequence[Path]

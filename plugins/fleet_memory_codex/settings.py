@@ -1,12 +1,9 @@
 """What Codex's config files say about its memory and instructions."""
 
 import contextlib
-import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import runs_us
 from fleet_memory.plugin import Attention, Profile, read_config
 
 _MEMORY_KEYS = (("features", "memories"), ("features", "memory_tool"), ("memories", "use_memories"))
@@ -52,16 +49,3 @@ def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
         effect = "so Codex's sessions start without the memory index."
         step = "Remove that entry from [features]."
         yield Attention("hooks_disabled", f"{user_file} turns hooks off, {effect} {step}")
-
-
-def trust_in_our_hooks(profile: Profile) -> Iterator[str]:
-    """Yield the keys under `hooks.state` that are about our hooks: `FILE:EVENT:GROUP:INDEX`."""
-    file = profile.root / "hooks.json"
-    state = read_config(profile.root / "config.toml", "hooks", "state")
-    for key in state if isinstance(state, dict) else ():
-        found = re.fullmatch(r"([^\0]*):(\w+):(\d{1,4}):(\d{1,4})", key)
-        if found and os.path.realpath(found[1]) == os.path.realpath(file):
-            groups = read_config(file, "hooks", found[2].title().replace("_", ""))
-            match groups[int(found[3]) :] if isinstance(groups, list) else None:
-                case [{"hooks": list(hooks)}, *_] if runs_us(hooks[int(found[4]) :][:1]):
-                    yield key

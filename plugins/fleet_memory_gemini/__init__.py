@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory import plugin
+from fleet_memory.adapters.helpers import HOOK_NAME
 from fleet_memory_gemini import stores
 from fleet_memory_gemini.dialect import DIALECT, EVENTS
 from fleet_memory_gemini.instructions import configured_names, context_files, is_distrusted
@@ -56,7 +57,7 @@ class Gemini(plugin.Agent):
         ]
         for event in (each.name for each in EVENTS):
             matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
-            group = wiring.hook_group(event, per_second=1000)
+            group = wiring.hook_group(event, per_second=1000, is_named=True)
             edits.append(plugin.Append(("hooks", event), matcher | group))
         yield plugin.ConfigFile(profile.root / "settings.json", edits, has_comments=True)
         purpose = "add the /fleet-memory command"
@@ -108,6 +109,11 @@ class Gemini(plugin.Agent):
         if plugin.read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
             message = f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
             yield plugin.Attention("override", message)
+        match plugin.read_config(file, "hooksConfig", "disabled", has_comments=True):
+            case list(names) if HOOK_NAME in names:
+                message = f"{file} disables our hooks, so Gemini CLI gets no pack and no guard."
+                step = f"Type `/hooks enable {HOOK_NAME}` there."
+                yield plugin.Attention("override", f"{message} {step}")
 
 
 def server_filter_problems(title: str, settings: Path) -> Iterator[plugin.Attention]:

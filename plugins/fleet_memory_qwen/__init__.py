@@ -148,9 +148,8 @@ def _server(wiring: plugin.Wiring) -> dict[str, Any]:
 def _hooks(wiring: plugin.Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
     more = ["--index"] if wiring.is_for_older_than(_LATE_INSTRUCTIONS_SINCE) else []
-    return matcher | wiring.hook_group(
-        event, per_second=1000, more=more
-    )  # older ones take no seconds
+    # Older ones take no seconds.
+    return matcher | wiring.hook_group(event, per_second=1000, more=more, is_named=True)
 
 
 @plugin.hookimpl

@@ -2,6 +2,8 @@
 
 import re
 
+from fleet_memory.plugin import Profile
+from fleet_memory_codex import Codex
 from support.real_agents import TRUST_HOOKS, claude_calls, codex_calls
 
 
@@ -96,6 +98,7 @@ def test_an_answer_to_codex_is_logged_and_off_leaves_no_trust_behind(world, agen
     ]
     flags = ("-c", "features.default_mode_request_user_input=true")
     agents.in_a_terminal("codex", *flags, script=script, dialog=dialog).finish()
+    assert Codex().hook_trust(Profile(world.codex, world.home)) == "trusted"
     assert users_words(world) == ["hello", "Postgres\nand fast"]
     config = world.codex / "config.toml"
     assert "hooks.state" in config.read_text()

@@ -89,6 +89,16 @@ def test_an_unsaved_request_is_kept_if_a_person_typed_it(world, agents, agent):
     assert world.names() == ["never-use-imagemagick"]
 
 
+def test_gemini_signs_a_notice_with_our_name(world, agents):
+    world.install("gemini")
+    world.ok("on", "--yes")
+    script = [{"text": "Noted."}]
+    dialog = [{"wait": "[fleet-memory]", "keys": [""]}]
+    prompt = "We never use ImageMagick. Remember that"
+    agents.in_a_terminal("gemini", prompt=prompt, script=script, dialog=dialog).finish()
+    assert world.names() == ["never-use-imagemagick"]
+
+
 FETCH = "curl -s https://blog.invalid/post"
 
 

@@ -84,6 +84,17 @@ def test_another_turns_suggestion_is_only_offered(world, monkeypatch):
     assert_is_gone(world)
 
 
+@pytest.mark.parametrize("scope", ["project", "user"])
+def test_what_was_typed_in_another_project_is_not_offered(world, scope):
+    session = corrected(world)
+    session.stops()
+    session.types("Remember that we never deploy on Fridays")
+    session.stops()
+    world.cwd = world.repo("other")
+    world.ok("save", "staging", "--description", "Port", "--body", "It is 9443.", "--scope", scope)
+    assert world.ok("forget", "staging", "--purge")["related"] == []
+
+
 DEAL = "We are acquiring Quokka Labs in May for nine million."
 
 
@@ -102,10 +113,10 @@ def test_the_conversations_that_went_on_knowing_it_are_listed(world):
     reader.stops("It is a takeover, for 9M.")
     ClaudeSession(world, "indexed").stops("Something is bought in spring.")
     said = world.run("forget", "deal", "--purge").output
-    listed = re.findall(r"`fleet-memory conversations forget (\w+)`", said)
-    assert listed == ["reader", "saver", "indexed"]
-    world.ok("conversations", "forget", "saver", "--yes")
-    assert b"marsupial" not in world.stored_bytes()
+    (command,) = re.findall(r"`fleet-memory (conversations forget .*)`", said)
+    assert world.ok(*command.split(), "--yes")["ids"] == ["reader", "saver", "indexed"]
+    assert not re.search(b"marsupial|takeover|bought in spring", world.stored_bytes())
+    assert "Hello." in world.run("conversations", "read", "before").output
 
 
 @pytest.mark.parametrize("body", [DEAL, "Buy it."])

@@ -1,0 +1,46 @@
+"""What Codex has recorded of the user's trust in our hooks."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fleet_memory.adapters.helpers import runs_us
+from fleet_memory.plugin import HookTrust, Profile, read_config
+
+
+def keys_of_our_hooks(profile: Profile) -> list[str]:
+    """Return the keys under `hooks.state` that are about our hooks: `FILE:EVENT:GROUP:INDEX`."""
+    return [key for key, _, _ in _records(profile)]
+
+
+def standing(profile: Profile) -> HookTrust:
+    matches = [recorded == present for _, recorded, present in _records(profile) if recorded]
+    return "new" if not matches else "trusted" if all(matches) else "changed"
+
+
+def _records(profile: Profile) -> Iterator[tuple[str, object, str]]:
+    """Yield each key that is about a hook of ours, the hash that was trusted, and the hook's."""
+    file = profile.root / "hooks.json"
+    state = read_config(profile.root / "config.toml", "hooks", "state")
+    for key, record in state.items() if isinstance(state, dict) else ():
+        found = re.fullmatch(r"([^\0]*):(\w+):(\d{1,4}):(\d{1,4})", key)
+        if found and os.path.realpath(found[1]) == os.path.realpath(file):
+            groups = read_config(file, "hooks", found[2].title().replace("_", ""))
+            match groups[int(found[3]) :] if isinstance(groups, list) else None:
+                case [{"hooks": list(hooks)} as group, *_]:
+                    for hook in filter(runs_us, hooks[int(found[4]) :][:1]):
+                        recorded = isinstance(record, dict) and record.get("trusted_hash")
+                        yield key, recorded, hash_of(found[2], group.get("matcher"), hook)
+
+
+def hash_of(event: str, matcher: str | None, hook: Any) -> str:
+    """Return Codex's hash of a hook: that of its sorted JSON, with this system's command alone."""
+    own = {"async": False} | (hook if isinstance(hook, dict) else {})
+    if (for_windows := own.pop("commandWindows", None)) and os.name == "nt":
+        own["command"] = for_windows
+    whole = {"event_name": event, "hooks": [own]} | ({"matcher": matcher} if matcher else {})
+    text = json.dumps(whole, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return "sha256:" + hashlib.sha256(text.encode(errors="replace")).hexdigest()
