@@ -28,7 +28,7 @@ from fleet_memory.adapters.scripts import PluginAgent, plugin_script
 from fleet_memory.adapters.specs import Notice, hookimpl
 from fleet_memory.adapters.text_model import Completion, ModelFailed, TextModel
 from fleet_memory.adapters.versions import Versions
-from fleet_memory.adapters.wiring import Wiring
+from fleet_memory.adapters.wiring import HOOK_NAME, Wiring
 from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import (
     AgentLock,
@@ -69,6 +69,7 @@ __all__ = [
     "COMMON_DIALECT",
     "COMMON_FIELDS",
     "COMMON_REFUSAL",
+    "HOOK_NAME",
     "HOOK_PARENT",
     "PLUGIN_DIALECT",
     "Access",

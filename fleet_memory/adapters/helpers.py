@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.notes.folder import read_committed_texts
-from fleet_memory.adapters.wiring import HOOK_NAME
 from fleet_memory.configedit.draft import has_users_text
 from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.configedit.values import runs_us
@@ -21,7 +20,6 @@ from fleet_memory.platform.processes import is_running
 from fleet_memory.platform.terminal import with_input
 
 __all__ = [
-    "HOOK_NAME",
     "first_line",
     "has_users_text",
     "is_running",

@@ -47,7 +47,10 @@ class ModelOffer(NamedTuple):
         )
         yield f"  To: {self.destination}."
         if self.other_agents:
-            yield f"  New to that provider: what you typed to {', '.join(self.other_agents)}."
+            yield (
+                f"  New to that provider: the prompts to {', '.join(self.other_agents)}, with any "
+                "of scripts that their transcripts do not tell from yours."
+            )
         yield (
             f"  Cost: about {self.tokens:,} tokens now. From then on new prompts and memories are "
             f"sent, there{later}, within {self.daily_tokens:,} tokens a day."

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from fleet_memory.app.consent import ModelOffer, checked_model, give_consent, is_agreed, offer_for
 from fleet_memory.app.lifecycle import wake_worker_if_needed
 from fleet_memory.capture import transcript_tail
+from fleet_memory.core import clock
 from fleet_memory.core.errors import Excluded, NotFound, Stopped
 from fleet_memory.core.findings import LESSON, Finding, Stage, most_repeated_first
 from fleet_memory.core.memory import Memory
@@ -155,6 +156,7 @@ class Learning:
             finder = self._finder(covered, gives, partial(report, "Finding rules"))
             scopes = None if self._here is None else cues.scopes_of(self._store, covered)
             writing = partial(cues.requests, self._store, scopes, partial(report, "Writing cues"))
+            began = clock.now()
             for gather in (
                 (finder.requests, partial(contradictions.requests, self._store), writing)
                 if covered
@@ -167,6 +169,7 @@ class Learning:
                     problems = [*result.problems, *filter(None, [str(outcome.stopped)])]
                     result = result._replace(problems=problems, is_complete=False)
                     break
+            self._store.model_runs.join(BY_COMMAND, began)
         self._result = result
 
     def result(self) -> Learned:

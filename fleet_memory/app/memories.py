@@ -85,9 +85,13 @@ class Memories:
 
     def team_note(self, memory: Memory) -> str:
         """Return a sentence that names a memory's team, for a user who is in several."""
-        teams = self._store.teams.all() if memory.scope_ref.team else []
-        its = (team for team in teams if team.id == memory.scope_ref.team and teams[1:])
-        return "".join(f" It is for the team {team.name}." for team in its)
+        name = memory.scope_ref.team and self.team_names().get(memory.scope_ref.team)
+        return f" It is for the team {name}." if name else ""
+
+    def team_names(self) -> dict[str, str]:
+        """Return the teams' names by id, if the user is in several."""
+        teams = self._store.teams.all()
+        return {team.id: team.name for team in teams if teams[1:]}
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""

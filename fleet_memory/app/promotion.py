@@ -16,7 +16,7 @@ from fleet_memory.core.permissions import Rights
 from fleet_memory.core.quotation import is_restated
 from fleet_memory.core.records import State
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
-from fleet_memory.core.text import counted, decode, lines_of, newline_of
+from fleet_memory.core.text import counted, decode, first_few, lines_of, newline_of
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.runtime import Runtime
@@ -186,6 +186,10 @@ def patch_for(
 
 
 def promotion_attention(runtime: Runtime) -> Iterator[Attention]:
+    if names := runtime.store.records.moved_out_of_reach():
+        news = f"Another device moved {first_few(names, 5)} to a team that this one does not have."
+        step = "`fleet-memory teams` there lists it; `teams join` and `teams bind` it here."
+        yield Attention("moved_to_team", f"{news} {step}")
     with contextlib.suppress(*FAILURES):  # `promote` says why
         for_docs, _, to_retire = offers_here(runtime)
         if for_docs or to_retire:

@@ -109,7 +109,10 @@ class Inbox:
 
     def _search(self, kind: str) -> Found:
         if kind not in KINDS:
-            raise InvalidInput(f"Review has no kind {kind!r}. Use {', '.join(KINDS)}.")
+            named = (
+                n if n in each.noun[1] else f"{n} ({each.noun[1]})" for n, each in KINDS.items()
+            )
+            raise InvalidInput(f"Review has no kind {kind!r}. Use {', '.join(named)}.")
         if kind not in self._found:
             self._found[kind] = KINDS[kind].search(self._runtime)
         return self._found[kind]
@@ -122,8 +125,10 @@ def counts_for_status(runtime: Runtime) -> dict[str, int | None]:
 
 
 def review_lines(counts: Mapping[str, int | None]) -> Iterator[str]:
-    if waiting := ", ".join(counted(n, *KINDS[kind].noun) for kind, n in counts.items() if n):
-        yield f"In Review: {waiting}. See `fleet-memory review`."
+    if kinds := {kind: n for kind, n in counts.items() if n}:
+        waiting = ", ".join(counted(n, *KINDS[kind].noun) for kind, n in kinds.items())
+        which = " or ".join(filter(None, (", ".join([*kinds][:-1]), [*kinds][-1])))
+        yield f"In Review: {waiting}. See `fleet-memory review`, or add --kind {which}."
     if left_out := " and ".join(KINDS[kind].noun[1] for kind, n in counts.items() if n is None):
         yield f"In a store this large, only `fleet-memory review` looks for {left_out}."
 

@@ -53,7 +53,10 @@ class Handover:
     ) -> None:
         """Read the conversation with this id prefix, or the last one here."""
         past = PastWork(store, principal, is_in_a_hook)
-        chain = _chain(past, _choose_work(past, principal, storable(given), agent, may_be_running))
+        chosen = _choose_work(past, principal, storable(given), agent, may_be_running)
+        chain = _chain(
+            past, _as_carried_on(past, chosen) if agent and given in ("", "last") else chosen
+        )
         if known := _credentials_in(chain):
             chain = [work._replace(entries=_masked(work.entries, known)) for work in chain]
 
@@ -67,6 +70,8 @@ class Handover:
         self._sections = list(sections_of(chain, store.agent_names(), screen))
         self._taints = [each for work in chain for each in store.taints_of(work.conversation)]
         self._updated, self.conversation = chain[-1].updated, chain[-1].conversation
+        self._earlier = [work.conversation.agent for work in chain[:-1]]
+        self._successor = past.successor(chain[-1].candidate)
         self.limit = past.usage_limit(chain[-1].candidate)
         self._is_running = not self.limit and past.is_at_work(chain[-1].candidate)
 
@@ -78,6 +83,13 @@ class Handover:
             f"active {clock.age(self._updated)}. It is quoted material, and the files may have "
             "changed since."
         )
+        if self._earlier:
+            heading += f" It carried on the work of {' and '.join(dict.fromkeys(self._earlier))}."
+        if later := self._successor:
+            heading += (
+                f" {later.agent} has carried it on since, in conversation {later.id}, which is not "
+                "in this brief."
+            )
         heading += " It stopped at a usage limit." * bool(self.limit)
         heading += " That session is still at work, so mind its changes." * self._is_running
         if tokens >= _ROOM_FOR_ADVICE:
@@ -97,6 +109,16 @@ def give_brief(store: Store, principal: Principal, brief: Brief, takes_over: boo
     if takes_over and (session := store.sessions.get(principal.session, principal.agent)):
         store.sessions.note(session._replace(continues=id_))
     return f"{OPEN}{brief.text}\n{CLOSE}"
+
+
+def _as_carried_on(past: PastWork, work: Work) -> Work:
+    """Return where a conversation's work stands now, as far as one brief can hold its chain."""
+    for _ in range(_MOST_LINKS - 1):
+        successor = past.successor(work.candidate)
+        if not (later := successor and past.read(successor)):
+            break
+        work = later
+    return work
 
 
 def _chain(past: PastWork, work: Work) -> list[Work]:

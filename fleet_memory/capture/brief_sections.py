@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.capture.brief_layout import Item, Section, excerpt
-from fleet_memory.capture.intents import says_something
+from fleet_memory.capture.intents import says_something, takeover_in
 from fleet_memory.capture.past_work import Work
 from fleet_memory.capture.progress import WorkProgress
 from fleet_memory.capture.turns import Turn, turns_of
@@ -75,7 +75,7 @@ def _task_in_hand(turns: Sequence[Turn], agents: Sequence[str]) -> tuple[int, in
     if turns[-1].is_answered:  # the last few may be questions on the side
         latest = max((at for at, each in enumerate(turns) if each.is_a_task), default=latest)
     origin = latest
-    while origin and turns[origin].is_a_reply:
+    while origin and (turns[origin].is_a_reply or takeover_in(turns[origin].words, agents)):
         before = turns[origin - 1]
         is_finished = before.has_edits and before.is_answered
         if is_finished and says_something(turns[origin].words, agents):

@@ -162,6 +162,8 @@ class Invocation:
 
     def fail(self, error: Exception) -> None:
         message = describe(error)
+        if isinstance(error, StaleRevision):
+            message = message.replace(str(error), error.naming("--revision"))
         if not (isinstance(error, FleetMemoryError | FileNotFoundError) or is_damage(error)):
             message += ". Check the disk's space and the permissions, then run the command again."
         if self.as_json:

@@ -150,7 +150,8 @@ def _closing(learned: Learned, dry_run: bool) -> Iterator[str]:
     found = f"{counted(lessons, 'lesson')}, {counted(len(new) - lessons, 'rule')}"
     found += f", cues for {counted(learned.cues, 'memory', 'memories')}" * bool(learned.cues)
     used = f" The model used {learned.tokens:,} tokens." * bool(learned.tokens)
-    yield f"Read {counted(learned.conversations, 'conversation')}: {found}.{used}"
+    read = f"Read {counted(learned.conversations, 'conversation')}. " * bool(learned.conversations)
+    yield f"{read}New in this run: {found}.{used}"
     yield from (f"Retired: {each.text}" for each in learned.retired)
     if not learned.is_complete:
         yield "It is not finished. The same command goes on from here."

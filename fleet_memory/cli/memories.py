@@ -1,6 +1,6 @@
 """Saving, reading and listing memories."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -106,7 +106,8 @@ def show(
             show_original(call, runtime, memory)
             return
         linked = memories_here(runtime, thread).links(memory)
-    facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
+        where = _where(memory, memories_here(runtime).team_names())
+    facts = [where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
     checked = f"({memory.author.check})" if memory.author.check else ""
     lines = [
         memory.name + (" (pinned)" if memory.pinned else ""),
@@ -152,10 +153,11 @@ def list_(
         state = State.TRASHED if trash else State.LIVE
         found = memories_here(runtime, thread).view.memories(scope, state, everything)
         call.warn(*(item.message for item in store_problems(runtime)))
+        teams = memories_here(runtime).team_names()
     found = list(filter(Filters.parse(None, None, None, None, tag).admit, found))
     none_here = "No memories here. `list --all` shows every project."
     empty = "The trash is empty." if trash else none_here
-    call.result([memory.to_json() for memory in found], _rows(found) if found else [empty])
+    call.result([memory.to_json() for memory in found], _rows(found, teams) if found else [empty])
 
 
 @command(app, "patch", example="deploys --link staging --relation depends_on")
@@ -247,9 +249,13 @@ def report_saved(
     call.result(memory.to_json() | {"outcome": saved.outcome, "resembles": names}, [line, *hint])
 
 
-def _rows(memories: Iterable[Memory]) -> Iterator[str]:
+def _where(memory: Memory, teams: Mapping[str, str]) -> str:
+    return f"team {name}" if (name := teams.get(memory.scope_ref.team)) else memory.where
+
+
+def _rows(memories: Iterable[Memory], teams: Mapping[str, str]) -> Iterator[str]:
     for memory in memories:
-        facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
+        facts = [_where(memory, teams), clock.age(memory.updated), *["pinned"] * memory.pinned]
         facts += ["suspect"] if memory.suspect else []
         facts += filter(None, [memory.provenance])
         facts += [f"superseded by {memory.successor}"] if memory.successor else []

@@ -14,6 +14,7 @@ from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import RunRecord
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted, shorten
+from fleet_memory.mcp.cost import fixed_tokens
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.switch.session_starts import SessionStart
@@ -133,7 +134,8 @@ def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> I
 def start_lines(starts: Sequence[SessionStart], everything: bool, flag: str) -> Iterator[str]:
     shown = starts if everything else starts[:_STARTS_ON_ONE_SCREEN]
     if starts:
-        yield "A session starts with:"
+        fixed = f"our tools and note (about {round(fixed_tokens(), -2):,} tokens)"
+        yield f"A session starts with {fixed}, a few lines on recent work, and:"
     for start in shown:
         counts = {"whole": start.whole, "by a line": start.lines, "by name": start.named}
         counts["left out"] = start.left_out
@@ -181,8 +183,6 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         now = f", now {agent.allowed}" if agent.allowed != agent.access else ""
         if agent.phase is not Phase.OFF or agent.access != Access.WRITE or denied:
             yield f"    access: {agent.access}{now}{denied}; {_GUARDS[agent.guard]}"
-        if agent.hook_trust == "new":
-            yield "    It has yet to trust our hooks, and asks at its next start in a terminal."
         if agent.lacks and agent.phase is Phase.ON:
             yield f"    It has no {', and no '.join(agent.lacks)}."
         if result := agent.last_result:
@@ -206,7 +206,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
 
 
 def run_line(run: RunRecord) -> str:
-    use = f"{counted(run.calls, 'call')}, {run.tokens:,} of {run.budget:,} tokens"
+    use = f"{counted(run.calls, 'call')}, {run.use}"
     return f"{run.work} by {run.model}, {clock.age(run.at)}: {use}."
 
 
@@ -218,6 +218,8 @@ def _agent_state(agent: AgentStatus) -> str:
         return f"{state}, but broken"
     if agent.standalone:
         return f"{state}, standalone launches"
+    if agent.hook_trust == "new":
+        return f"{state}, hooks not trusted yet"
     if agent.phase is Phase.ON and agent.hook_last_ran:
         return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
     if agent.phase is Phase.ON and agent.last_session:

@@ -25,6 +25,7 @@ from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.presence import stop_on_demand_server
 
 app = Commands()
+_OF_THE_WORKER = ("model", "model_paused", "download", "documents", "conversations", "backups")
 
 NoWait = Annotated[bool, Option("--no-wait", help="Return at once; the worker transfers.")]
 Standalone = Annotated[
@@ -214,6 +215,8 @@ def _carry_out(
     told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
     seen = set(preview.attention)
+    if final:  # what waits for our processes is no longer anyone's concern
+        seen |= {item for item in attention if item.kind in _OF_THE_WORKER}
     lines = [*output.attention_lines([item for item in attention if item not in seen])]
     brief = replace(
         found,
@@ -222,7 +225,8 @@ def _carry_out(
         starts=[] if preview.starts else found.starts,
         rules=[] if preview.rules else found.rules,
     )
-    lines += [*output.status_lines(brief, False), "" if failed else closing]
+    status = list(output.status_lines(brief, False))
+    lines += [*(status[:1] if final else status), "" if failed else closing]
     result = replace(found, attention=attention).to_json()
     result["preview"] = [agent.to_json() for agent in preview.agents]
     call.say(*filter(None, [] if call.as_json else lines))

@@ -334,13 +334,17 @@ class StaleRevision(FleetMemoryError):
     kind = "stale_revision"
 
     def __init__(self, cause: str, current: Memory) -> None:
-        super().__init__(
-            f"{cause} Merge your text with the current one and save again with revision "
-            f"{current.revision}.\n\nCurrent description: {current.description}\n"
-            f"Current body:\n{current.body}"
-        )
         self.cause = cause
         self.current = current
+        super().__init__(self.naming("revision"))
+
+    def naming(self, argument: str) -> str:
+        """Return the message, with a door's own name for the revision."""
+        return (
+            f"{self.cause} Merge your text with the current one and save again with {argument} "
+            f"{self.current.revision}.\n\nCurrent description: {self.current.description}\n"
+            f"Current body:\n{self.current.body}"
+        )
 
 
 def team_id(name: str) -> str:

@@ -67,6 +67,10 @@ class Facet(StrEnum):
     """Filters by the name key of a memory that is linked to."""
 
 
+NO_BUDGET = 10**9
+"""The budget of a run that only its end stops."""
+
+
 class RunRecord(NamedTuple):
     at: float
     work: str
@@ -74,6 +78,11 @@ class RunRecord(NamedTuple):
     calls: int
     tokens: int
     budget: int
+
+    @property
+    def use(self) -> str:
+        limit = f" of {self.budget:,}" * (self.budget < NO_BUDGET)
+        return f"{self.tokens:,}{limit} tokens"
 
 
 Reporter = Callable[[str, int, int], None]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import Stopped
+from fleet_memory.core.records import NO_BUDGET
 from fleet_memory.llm.model_run import JUNK, ModelRun, OverBudget, Paused, RequestTooLarge, Unusable
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.store import Store
@@ -16,7 +17,6 @@ BY_COMMAND = "learn"
 """The work of a run that the user has asked for and seen the cost of. No budget counts it."""
 IN_THE_BACKGROUND = ("summaries", "beliefs", "rules", "contradictions", "cues", "tidy-up")
 _LEAST_TOKENS = 2_000
-_UNLIMITED = 10**9
 
 
 class Request(NamedTuple):
@@ -75,7 +75,7 @@ def work_through(
     if not is_asked:
         budget = min(budget, left_today(runtime.store))
         room = min(room, budget // 2)
-    with ModelRun(runtime, work, is_asked, _UNLIMITED if work == BY_COMMAND else budget) as run:
+    with ModelRun(runtime, work, is_asked, NO_BUDGET if work == BY_COMMAND else budget) as run:
         try:
             while not _ask_all(run, gather(room), outcome):
                 room //= 3  # this ends, since the third refusal in a row pauses the work

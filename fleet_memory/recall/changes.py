@@ -164,7 +164,9 @@ def _loss(view: View, record: Record, name: str) -> _News:
     if survivor := _readable(view, records.get(records.survivor_of(record.memory.id))):
         if survivor.author.session == view.principal.session:
             return _News(is_gone=True)
-        return _News(f"{name} was merged into {survivor.name}.", survivor, True)
+        is_moved = survivor.name == name and survivor.scope_ref != record.memory.scope_ref
+        fate = f"moved to {survivor.where}" if is_moved else f"was merged into {survivor.name}"
+        return _News(f"{name} {fate}.", survivor, True)
     what = "was forgotten" if record.state in FORGOTTEN else "no longer applies here"
     return _News(f"{name} {what}.", is_gone=True)
 

@@ -52,6 +52,16 @@ class ModelRuns(Repository):
             query = "DELETE FROM model_runs WHERE rowid <= ? AND at < ?"
             self._db.execute(query, (added - _KEPT_RUNS, run.at - clock.DAY))
 
+    def join(self, work: str, since: float) -> None:
+        """Make one record of the runs that were the parts of one command."""
+        own = "FROM model_runs WHERE work = ? AND at >= ?"
+        query = f"SELECT max(at), work, model, sum(calls), sum(tokens), budget {own} GROUP BY work"
+        with self.transaction():
+            whole = self._db.execute(query, (work, since)).fetchall()
+            self._db.execute(f"DELETE {own}", (work, since))
+            for run in whole:
+                self._db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", tuple(run))
+
     def tokens_since(self, moment: float, works: Sequence[str]) -> int:
         query = f"SELECT total(tokens) FROM model_runs WHERE work IN ({marks(works)}) "
         return int(self._db.one(f"{query} AND at BETWEEN ? AND ?", (*works, moment, clock.now())))

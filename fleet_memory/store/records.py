@@ -297,6 +297,16 @@ class Records(Repository):
         query += "WHERE survivor = ? AND state = 'trashed'"
         return self._db.execute(query, (memory_id,)).fetchall()
 
+    def moved_out_of_reach(self) -> list[str]:
+        """Return the names of the user's trashed memories that live on as one this device lacks."""
+        return self._db.column(
+            "SELECT r.name FROM merges CROSS JOIN memories m ON m.id = absorbed "
+            "JOIN revisions r ON r.sequence = m.head "
+            "WHERE m.state = 'trashed' AND m.place NOT LIKE 'team:%' "
+            "AND NOT EXISTS (SELECT 1 FROM memories WHERE id = survivor) "
+            "AND NOT EXISTS (SELECT 1 FROM synced WHERE memory_id = survivor) ORDER BY r.name"
+        )
+
     def overwrite(
         self, content: Content, key: Literal["memory_id", "sequence"], value: object
     ) -> None:

@@ -20,7 +20,7 @@ from fleet_memory.configedit.values import runs_us
 from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.core.errors import Attention, ConfigReadOnly, FleetMemoryError
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, first_few
 from fleet_memory.platform import files
 from fleet_memory.platform.launcher import PROGRAM_NAME, is_of_another_machine
 from fleet_memory.runtime import Runtime
@@ -33,6 +33,13 @@ from fleet_memory.transfer.snapshots import Snapshots
 from fleet_memory.transfer.targets import by_folder
 from fleet_memory.transfer.user_file import UserFile
 from fleet_memory.upkeep.lint import clear_outdated_marks
+
+_INTO_DOCS = "prints a patch that adds one to the repository's instruction file."
+_WAYS_OVER = {
+    Scope.TEAM: f"`fleet-memory promote NAME --to docs` {_INTO_DOCS}",
+    Scope.THREAD: f"`fleet-memory promote NAME --thread THREAD --to docs` {_INTO_DOCS}",
+}
+"""How to carry over the memories that no write-back or export takes."""
 
 
 class AgentLink:
@@ -238,22 +245,23 @@ class AgentLink:
 
     def stays_here(self) -> list[Attention]:
         """Return a notice of the memories the agent loses at `off` that no write-back lists."""
-        counts, kind = self._store.records.counts(), ""
-        if self.agent.writes_back:
-            unexportable = (Scope.THREAD, Scope.TEAM)
-            counts = {ref: count for ref, count in counts.items() if ref.scope in unexportable}
-            kind = " or ".join(sorted({ref.scope for ref in counts})) + " "
-        if not counts:
-            return []
-        memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
-        way = ", as it has no place for them"
-        if self.agent.takes_exports:
-            way = f". `fleet-memory export {self.agent.name}` writes them into its own memory"
-        message = (
-            f"{self.agent.title} is not given {memories}{way}. They are kept: "
-            "`fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
-        )
-        return [Attention("stays_here", message)]
+        records, title = self._store.records, self.agent.title
+        counts, found = records.counts(), []
+        others = sum(count for ref, count in counts.items() if ref.scope not in _WAYS_OVER)
+        if others and not self.agent.writes_back:
+            way = ", as it has no place for them"
+            if self.agent.takes_exports:
+                way = f". `fleet-memory export {self.agent.name}` writes them into its own memory"
+            found.append(
+                f"{title} is not given {counted(others, 'memory', 'memories')}{way}. They are "
+                "kept: `fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
+            )
+        for scope, way in _WAYS_OVER.items():
+            kept = records.ranked([ref for ref in counts if ref.scope is scope])
+            if names := [each.memory.name for each in kept if not each.memory.successor]:
+                memories = counted(len(names), f"{scope} memory", f"{scope} memories")
+                found.append(f"{title} is not given {memories}: {first_few(names, 5)}. {way}")
+        return [Attention("stays_here", message) for message in found]
 
     def _wiring(self, user_home: Path | None) -> Wiring:
         settings = self._runtime.settings

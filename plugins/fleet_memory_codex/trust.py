@@ -10,6 +10,8 @@ from typing import Any
 from fleet_memory.adapters.helpers import runs_us
 from fleet_memory.plugin import HookTrust, Profile, read_config
 
+_COMMANDS = ("command", "commandWindows")
+
 
 def keys_of_our_hooks(profile: Profile) -> list[str]:
     """Return the keys under `hooks.state` that are about our hooks: `FILE:EVENT:GROUP:INDEX`."""
@@ -17,12 +19,12 @@ def keys_of_our_hooks(profile: Profile) -> list[str]:
 
 
 def standing(profile: Profile) -> HookTrust:
-    matches = [recorded == present for _, recorded, present in _records(profile) if recorded]
+    matches = [recorded in present for _, recorded, present in _records(profile) if recorded]
     return "new" if not matches else "trusted" if all(matches) else "changed"
 
 
-def _records(profile: Profile) -> Iterator[tuple[str, object, str]]:
-    """Yield each key that is about a hook of ours, the hash that was trusted, and the hook's."""
+def _records(profile: Profile) -> Iterator[tuple[str, object, list[str]]]:
+    """Yield each key that is about a hook of ours, the trusted hash, and its hash on each system."""
     file = profile.root / "hooks.json"
     state = read_config(profile.root / "config.toml", "hooks", "state")
     for key, record in state.items() if isinstance(state, dict) else ():
@@ -33,14 +35,14 @@ def _records(profile: Profile) -> Iterator[tuple[str, object, str]]:
                 case [{"hooks": list(hooks)} as group, *_]:
                     for hook in filter(runs_us, hooks[int(found[4]) :][:1]):
                         recorded = isinstance(record, dict) and record.get("trusted_hash")
-                        yield key, recorded, hash_of(found[2], group.get("matcher"), hook)
+                        about = (found[2], group.get("matcher"), hook)
+                        yield key, recorded, [hash_of(*about, each) for each in _COMMANDS]
 
 
-def hash_of(event: str, matcher: str | None, hook: Any) -> str:
-    """Return Codex's hash of a hook: that of its sorted JSON, with this system's command alone."""
+def hash_of(event: str, matcher: str | None, hook: Any, command: str = "command") -> str:
+    """Return Codex's hash of a hook: that of its sorted JSON, with one system's command alone."""
     own = {"async": False} | (hook if isinstance(hook, dict) else {})
-    if (for_windows := own.pop("commandWindows", None)) and os.name == "nt":
-        own["command"] = for_windows
+    own = {key: own[key] for key in own if key not in _COMMANDS} | {"command": own.get(command)}
     whole = {"event_name": event, "hooks": [own]} | ({"matcher": matcher} if matcher else {})
     text = json.dumps(whole, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return "sha256:" + hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory import plugin
-from fleet_memory.adapters.helpers import HOOK_NAME
 from fleet_memory_gemini import stores
 from fleet_memory_gemini.dialect import DIALECT, EVENTS
 from fleet_memory_gemini.instructions import configured_names, context_files, is_distrusted
@@ -110,9 +109,9 @@ class Gemini(plugin.Agent):
             message = f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
             yield plugin.Attention("override", message)
         match plugin.read_config(file, "hooksConfig", "disabled", has_comments=True):
-            case list(names) if HOOK_NAME in names:
+            case list(names) if plugin.HOOK_NAME in names:
                 message = f"{file} disables our hooks, so Gemini CLI gets no pack and no guard."
-                step = f"Type `/hooks enable {HOOK_NAME}` there."
+                step = f"Type `/hooks enable {plugin.HOOK_NAME}` there."
                 yield plugin.Attention("override", f"{message} {step}")
 
 

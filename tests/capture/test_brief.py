@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.agent_transcripts import Codex
 from support.transcripts import ClaudeSession
 from support.world import write
 
@@ -314,6 +315,23 @@ def test_work_that_another_has_carried_on_is_not_offered_again(world):
     start = json.dumps(world.reply("SessionStart", "codex", session_id="c1"))
     assert "Carried on by claude." in start and "usage limit" not in start
     assert "Work to carry on" not in prompt(world, "go on")
+
+
+@pytest.mark.parametrize("takeover", ["go on", "carry on where Claude stopped"])
+def test_an_agents_work_is_handed_over_as_another_has_carried_it_on(world, takeover):
+    first = ClaudeSession(world, first_prompt=TASK)
+    edits(first)
+    hits_the_limit(first)
+    world.install_codex()
+    second = Codex(world, "c0")
+    world.reply("SessionStart", "codex", session_id="c0", transcript_path=str(second.file))
+    assert "Work to carry on" in prompt(world, takeover, "c0")
+    second.turn(takeover, "The port is now 9091. The health route is left.")
+    assert section(world, "Goal").startswith(f"\n{TASK}\n")
+    by_id = world.ok("handoff", "s1")["brief"]
+    assert "codex has carried it on since, in conversation c0" in by_id and "9091" not in by_id
+    brief = prompt(world, "carry on where Claude stopped").partition("Work to carry on")[2]
+    assert "It carried on the work of claude." in brief and "9091" in brief and TASK in brief
 
 
 @pytest.mark.parametrize("is_logged", [False, True])

@@ -131,3 +131,13 @@ def test_a_stopped_run_keeps_the_newest_and_goes_on(on_world):
     assert [each.conversation for each in stopped.findings[0].evidence] == ["day-2", "day-1"]
     resumed = memory.learning.run()
     assert (resumed.conversations, resumed.findings[0].sessions) == (1, 3)
+
+
+def test_a_run_is_told_as_one_and_without_a_budget(on_world, model):
+    sessions_that_run(on_world, *STAT, prompt=PROMPT)
+    assert "Read 2 conversations. New in this run: 1 lesson, 0" in on_world.run("learn").output
+    said = on_world.run("learn", "--model", model.server.url, "--yes").output
+    assert "\nNew in this run: 0 lessons, 1 rule" in said
+    used = said.partition("The model used ")[2].partition(".")[0]
+    calls = len(model.server.requests)
+    assert calls > 1 and f": {calls} calls, {used}." in on_world.run("status").output

@@ -3,6 +3,7 @@
 import pytest
 
 from fleet_memory.core.text import tokens_in
+from support.devices import bare_remote
 
 TOLD = "have changed"
 
@@ -121,3 +122,11 @@ def test_many_changes_come_over_several_hooks(on_world):
     told = list(iter(lambda: prompt(on_world), ""))
     assert told[1:] and all(TOLD in each and tokens_in(each) <= 1_000 for each in told)
     assert all("".join(told).count(f"## {name} ") == 1 for name in names)
+
+
+def test_a_move_under_a_new_id_is_no_merge(running):
+    running.ok("teams", "join", "platform", "--remote", bare_remote(running), "--as", "me")
+    running.ok("teams", "bind", "platform")
+    running.ok("sync", "--remote", bare_remote(running, "own.git"))
+    running.ok("promote", "port", "--to", "team", "--team-wide")
+    assert "- port moved to team scope." in prompt(running)

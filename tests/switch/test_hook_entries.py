@@ -29,8 +29,9 @@ def trust_start_hook(world):
 @pytest.mark.parametrize("is_repaired", [False, True])
 def test_hooks_have_a_name_and_those_without_are_still_ours(world, agent, is_repaired):
     world.install(agent)
-    world.ok("on", "--yes")
     file, names = world.home / f".{agent}/settings.json", set()
+    file.write_text("{}")
+    world.ok("on", "--yes")
     named = json.loads(file.read_text())
     edit_hooks(file, lambda hook: names.add(hook.pop("name")))
     assert names == {"fleet-memory"}
@@ -53,7 +54,7 @@ def test_hooks_that_gemini_disables_by_name_are_a_fault(world):
 def test_changed_hooks_are_announced_and_then_known_to_be_untrusted(world, command):
     world.install_codex()
     assert "Codex will ask once" in messages(world.ok("on", "--yes"))
-    assert "It has yet to trust our hooks" in world.run("status").output
+    assert "on, hooks not trusted yet" in world.run("status").output
     edit_hooks(world.codex / "hooks.json", lambda hook: hook.update(timeout=2))
     trust_start_hook(world)
     assert world.ok("status")["agents"][0]["hook_trust"] == "trusted"

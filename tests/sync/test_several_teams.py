@@ -143,3 +143,36 @@ def test_the_library_joins_an_encrypted_team_binds_it_and_leaves(device, remote)
     assert b.names() == [] and second.teams.preview_leave("crew").memories == 1
     second.teams.leave("crew")
     assert b"Mondays" not in b.stored_bytes()
+
+
+def test_list_and_show_name_the_team(world, both):
+    world.save("oncall", None, "--team", "squad")
+    assert "oncall  (team squad, " in world.run("list").output
+    assert "  team squad, type " in world.run("show", "oncall").output
+
+
+def test_off_names_the_team_memories_and_a_command_that_carries_them_over(on_world, both):
+    on_world.save("oncall", "It changes weekly.", "--team", "squad")
+    said = on_world.run("off", "--yes").output
+    assert (
+        "Claude Code is not given 1 team memory: oncall. `fleet-memory promote NAME --to docs`"
+        in said
+    )
+    assert "+It changes weekly." in on_world.run("promote", "oncall", "--to", "docs").output
+
+
+def test_another_device_hears_that_a_memory_went_to_a_team(device, remote, world):
+    a, b, own = device("a"), device("b"), bare_remote(world, "own.git")
+    a.save("changelog"), a.save("scrap")
+    for each in (a, b):
+        each.ok("sync", "--remote", own)
+    for each in (a, b):
+        each.ok("teams", "join", "platform", "--remote", remote, "--as", "me")
+        each.ok("teams", "bind", "platform")
+        if each is a:
+            a.ok("promote", "changelog", "--to", "team"), a.ok("forget", "scrap")
+            sync_all(a, b)
+            assert "Another device moved changelog to a team" in b.run("status").output
+    sync_all(a, b)
+    assert b.names() == ["changelog"]
+    assert "moved_to_team" not in {*kinds(a.ok("status")), *kinds(b.ok("status"))}
