@@ -218,10 +218,10 @@ def _agent_state(agent: AgentStatus) -> str:
         return f"{state}, but broken"
     if agent.standalone:
         return f"{state}, standalone launches"
+    if agent.phase is Phase.ON and agent.hook_last_ran and agent.hook_trust != "new":
+        return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
+    if agent.phase is Phase.ON and agent.last_session and not agent.hook_last_ran:
+        return f"{state}, used {clock.age(agent.last_session)}, no hook ran"
     if agent.hook_trust == "new":
         return f"{state}, hooks not trusted yet"
-    if agent.phase is Phase.ON and agent.hook_last_ran:
-        return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
-    if agent.phase is Phase.ON and agent.last_session:
-        return f"{state}, used {clock.age(agent.last_session)}, no hook ran"
     return f"{state}, no session yet" if agent.phase is Phase.ON else state

@@ -24,7 +24,7 @@ def standing(profile: Profile) -> HookTrust:
 
 
 def _records(profile: Profile) -> Iterator[tuple[str, object, list[str]]]:
-    """Yield each key that is about a hook of ours, the trusted hash, and its hash on each system."""
+    """Yield each key of a hook of ours, the trusted hash, and its hash on each system."""
     file = profile.root / "hooks.json"
     state = read_config(profile.root / "config.toml", "hooks", "state")
     for key, record in state.items() if isinstance(state, dict) else ():
