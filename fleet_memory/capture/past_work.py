@@ -71,6 +71,8 @@ class Work(NamedTuple):
     """Masks what it marked private. The entries are masked already, and the steps are not."""
     is_whole: bool
     """Whether nothing of it is private, erased or hidden."""
+    gaps: Sequence[int] = ()
+    """The positions at which a prompt is withheld, or may not have been read."""
 
     @property
     def continues(self) -> str:
@@ -123,9 +125,10 @@ class PastWork:
         conversation, steps = self._log.get(candidate.id), []
         latest = self._log.before(candidate.id, sys.maxsize, _LOGGED_ENTRIES if whole else 40)
         entries = self._hidden.redact(self._log, candidate.id, latest[::-1])
-        first = self._log.first_prompt(candidate.id)
+        first, gaps = self._log.first_prompt(candidate.id), []
         if first and all(each.position > first.position for each in entries):
             entries[:0] = self._hidden.redact(self._log, candidate.id, [first])
+            gaps += [each.position - 1 for each in entries[1:2]]
         with contextlib.suppress(OSError, FleetMemoryError):
             if replay and recorder:
                 conversation, replayed = recorder.unsaved()
@@ -140,7 +143,9 @@ class PastWork:
             return None
         visible = [entry for entry in entries if entry.text not in (HIDDEN, ERASED)]
         is_whole = len(visible) == len(entries) and not has_private_parts
-        work = Work(conversation, candidate.updated, visible, steps, candidate, mask, is_whole)
+        gaps += (e.position for e in entries if e.role == "user" and e.text in (HIDDEN, ERASED))
+        about = (conversation, candidate.updated, visible, steps, candidate)
+        work = Work(*about, mask, is_whole, gaps)
         return without_retellings(work) if has_private_parts else work
 
     def successor(self, candidate: PastConversation) -> PastConversation | None:

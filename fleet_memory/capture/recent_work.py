@@ -21,6 +21,7 @@ _CHARACTERS = 599
 _RECENT = 14 * clock.DAY
 _MOST_SHOWN, _MOST_READ = 2, 5
 AT_A_LIMIT, _STILL_RUNNING = "Stopped by a usage limit.", "running"
+_LEFT_OUT = "(left out)"
 _OPENING = f"{OPEN}Recent work here, quoted:\n"
 _CLOSING = f"To carry one on, call memory_history with action handoff and its id.\n{CLOSE}"
 
@@ -97,7 +98,14 @@ def _request(work: Work) -> list[str]:
     if is_cut_off(work) and prompts and tokens_in(prompts[-1]) > 3:  # its own, though it is short
         at = len(prompts) - 1
     at -= at > 0 and may_take_back(prompts[at])  # alone, a correction says nothing
-    return prompts[at : at + 1] + prompts[at + 1 :][-3:]
+    positions = [e.position for e in work.entries if e.role == "user" and gist_of(e.text)]
+    shown = prompts[at : at + 1]
+    for later in range(at + 1, len(prompts))[-3:]:
+        # Without a mark, "forget that" would seem to be about the prompt that is quoted before it.
+        has_a_gap = any(positions[at] < each < positions[later] for each in work.gaps)
+        shown += [_LEFT_OUT] * (has_a_gap or later > at + 1) + [prompts[later]]
+        at = later
+    return shown
 
 
 def _in_turn(prompts: Sequence[str], characters: int) -> str:

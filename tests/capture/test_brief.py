@@ -353,3 +353,22 @@ def test_words_before_an_interruption_are_no_answer(world):
     session.record("user", [{"type": "text", "text": "[Request interrupted by user]"}])
     assert "has answered" not in section(world, "Goal")
     assert section(world, "The last turn").endswith("(The turn was cut off here.)")
+
+
+@pytest.mark.parametrize("is_withheld", [False, True])
+def test_recent_work_marks_a_prompt_that_it_leaves_out(world, is_withheld):
+    session = ClaudeSession(world, first_prompt=TASK)
+    session.stops()
+    rule = "Remember that we use tabs"
+    later = (
+        ["thanks", rule, "forget that"] if is_withheld else ["use tabs", "no, spaces", "ok", "go"]
+    )
+    for text in later:
+        session.types(text)
+        session.stops()
+    for name in world.names():
+        world.ok("forget", name)
+    told = (
+        "thanks / (left out) / forget that" if is_withheld else "(left out) / no, spaces / ok / go"
+    )
+    assert f"Then: {told} |" in world.hook("codex", session_id="c1")
