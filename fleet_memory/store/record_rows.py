@@ -46,7 +46,8 @@ RECORD = f"""
             SELECT kind, detail FROM marks WHERE memory_id = m.id AND NOT dismissed
             UNION ALL {_DISPUTES})),
         EXISTS (SELECT 1 FROM proposed_changes c JOIN proposals o ON o.id = c.proposal
-            WHERE c.memory_id = m.id AND o.kind = 'held'),
+            WHERE c.memory_id = m.id AND o.kind = 'held')
+            OR EXISTS (SELECT 1 FROM held_arrivals WHERE memory_id = m.id AND channel = ''),
         (SELECT (SELECT name FROM revisions WHERE sequence = s.head) FROM {NEWEST_SUCCESSOR}),
         {STEPS},
         (SELECT coalesce(text_hash, '') FROM guards g LEFT JOIN guard_states USING (memory_id)

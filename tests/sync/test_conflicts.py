@@ -158,3 +158,11 @@ def test_reverting_a_resolution_refuses_a_name_that_means_two(pair):
         b.ok("conflicts", "resolve", id_, "--keep", "theirs")
     assert all(id_ in b.refused("conflicts", "revert", "ports") for id_ in ids)
     assert b.ok("conflicts", "revert", ids[0])["beside"]
+
+
+def test_agents_get_a_memory_in_conflict_as_disputed(clash):
+    b = clash[1]
+    b.ok("sync")
+    assert "Disputed" in b.ok("pack", "ports web 82")["text"]
+    b.ok("conflicts", "resolve", "ports", "--keep", "ours")
+    assert not b.ok("show", "ports")["disputed"]
