@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
+from fleet_memory.app.saving import Saved
 from fleet_memory.core import call_patterns
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
@@ -16,19 +16,13 @@ from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.platform import terminal
 from fleet_memory.platform.terminal import is_built_in
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.guards import Guard as Guard
 
 _REGULAR_EXPRESSION = re.compile(
     r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|\w/-|\s\(-|^/.* .*/$"
 )
 _PROSE_WITHIN = {"to", "the", "into", "without"}
 _PROSE = {"never", "don't", "dont", "do", "no", "not", "any", "avoid", "stop", "block"}
-
-
-class Guard(NamedTuple):
-    """A memory that stops the calls which fit one of its patterns."""
-
-    memory: Memory
-    patterns: list[str]
 
 
 def list_guards(runtime: Runtime) -> list[Guard]:
@@ -48,6 +42,16 @@ def hand_guard_on(runtime: Runtime, old: Memory, new: Memory) -> Guard:
     guard = make_guard(runtime, new.id, [*patterns.get(new.id, ()), *patterns[old.id]], None)
     remove_guard(runtime, old.id, None)
     return guard
+
+
+def ended_guards(saved: Saved) -> list[str]:
+    """Return a line for each guard that a save has ended, with the command that moves it."""
+    return [
+        f"{old.name} was a guard, and no longer stops {', '.join(patterns)}. To have "
+        f"{saved.memory.name} stop that: "
+        + terminal.join(["fleet-memory", "guard", saved.memory.name, *patterns])
+        for old, patterns in saved.ended
+    ]
 
 
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:

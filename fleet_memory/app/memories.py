@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet_memory.app.limiting import Limits
 from fleet_memory.app.links import Neighbour, neighbours
-from fleet_memory.app.saving import Draft, Saved, Saver, apply_change, saving_principal
+from fleet_memory.app.saving import Draft, Saved, Saver, saving_principal
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
@@ -29,10 +29,11 @@ _RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
 
 
 class Memories:
-    def __init__(self, store: Store, principal: Principal) -> None:
+    def __init__(self, store: Store, principal: Principal, ends_guards: bool = False) -> None:
+        """With `ends_guards`, the user's superseding of a guard ends it, which the caller tells."""
         self._store, self._principal = store, principal
         self.view = View(store, principal)
-        self._saver = Saver(store, principal, self.view)
+        self._saver = Saver(store, principal, self.view, ends_guards)
 
     def read(self, name: str, scope: Scope | None = None) -> Memory:
         lookup.refresh(self._store, self._principal, name, scope)
@@ -242,7 +243,7 @@ class Memories:
             seen = current.revision if seen is None else seen
             content = content_for(current)
             change = Change(action, self._principal, current.scope_ref, content, current.id, seen)
-            saved = apply_change(writer, current, change)
+            saved = self._saver.apply(writer, current, change)
         return self._saver.record_references(saved) if action is Action.SAVE else saved
 
 
@@ -281,7 +282,7 @@ def memories_here(runtime: Runtime, thread: str = "") -> Memories:
 
 def memories_to_write(runtime: Runtime, thread: str = "") -> Memories:
     """Return them as `memories_here` does, for a caller that brings new text."""
-    return Memories(runtime.store, saving_principal(runtime, thread))
+    return Memories(runtime.store, saving_principal(runtime, thread), ends_guards=True)
 
 
 def as_file(memory: Memory) -> bytes:

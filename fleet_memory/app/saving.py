@@ -17,6 +17,7 @@ from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.guards import Guard
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
@@ -52,11 +53,14 @@ class Saved(NamedTuple):
     memory: Memory
     outcome: str
     """`created`, `updated`, `unchanged`, or `held` for the user's approval."""
+    ended: Sequence[Guard] = ()
+    """The guards that ended, since it supersedes their memories."""
 
 
 class Saver:
-    def __init__(self, store: Store, principal: Principal, view: View) -> None:
+    def __init__(self, store: Store, principal: Principal, view: View, ends_guards: bool) -> None:
         self._store, self._principal, self._view = store, principal, view
+        self._ends_guards = ends_guards and not principal.is_an_agent
 
     def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
         drafts = [d._replace(scope=d.scope or Scope.TEAM) if d.team else d for d in drafts]
@@ -70,8 +74,19 @@ class Saver:
             ids = {name_key(d.name): now.id if now else self._id_for_new(d) for d, now in pairs}
             renamed = zip(given, drafts, strict=True)
             ids |= {name_key(one.name): ids[name_key(other.name)] for one, other in renamed}
-            saved = [apply_change(writer, now, self._change_for(d, now, ids)) for d, now in pairs]
+            saved = [self.apply(writer, now, self._change_for(d, now, ids)) for d, now in pairs]
         return list(map(self.record_references, saved))
+
+    def apply(self, writer: Writer, before: Memory | None, change: Change) -> Saved:
+        after = writer.apply(change)
+        if after.id in writer.held:
+            return Saved(after, "held")
+        if before and after.revision == before.revision:
+            return Saved(after, "unchanged")
+        ended = writer.guards.superseded_by(change.content, before) if self._ends_guards else ()
+        for guard in ended:
+            writer.guards.set(guard.memory.id, ())
+        return Saved(after, "updated" if before else "created", ended)
 
     def revision_with_the_text_of(self, seen: int | None, current: Memory | None) -> int | None:
         """Return the current revision if the text is still the one that was seen, else `seen`."""
@@ -213,12 +228,3 @@ def saving_principal(runtime: Runtime, thread: str) -> Principal:
     return runtime.principal(thread)._replace(
         find_private=lambda text: {word for each in words for word in each.found_in(text)}
     )
-
-
-def apply_change(writer: Writer, before: Memory | None, change: Change) -> Saved:
-    after = writer.apply(change)
-    if after.id in writer.held:
-        return Saved(after, "held")
-    if before is None:
-        return Saved(after, "created")
-    return Saved(after, "unchanged" if after.revision == before.revision else "updated")

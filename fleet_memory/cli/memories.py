@@ -246,6 +246,10 @@ def report_saved(
     line = f"{line} {memory.validity.statement}".rstrip() + note
     names = [other.name for other in alike]
     hint = [f"It closely resembles {' and '.join(names)}."] if names else []
+    if saved.ended:
+        from fleet_memory.app.guards import ended_guards
+
+        call.warn(*ended_guards(saved))
     call.result(memory.to_json() | {"outcome": saved.outcome, "resembles": names}, [line, *hint])
 
 

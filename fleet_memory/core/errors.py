@@ -64,6 +64,15 @@ class NotAllowed(FleetMemoryError):
     kind = "not_allowed"
 
 
+class Guarded(NotAllowed):
+    """An agent would change a guard's memory. With `hold` as its reason, the change can wait."""
+
+    def __init__(self, name: str) -> None:
+        self.hold = f"the user has made {name!r} a guard"
+        step = "They can do it in a terminal of their own."
+        super().__init__(f"The user has made {name!r} a guard, so only they change it. {step}")
+
+
 class Excluded(FleetMemoryError):
     """The project is closed to agents."""
 

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import sys
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.acting import ActingAgent, index_for, note_reading
 from fleet_memory.app.agent_names import refuse_malformed_agent
 from fleet_memory.app.events import ChangeEvent, changes_since
+from fleet_memory.app.guards import ended_guards
 from fleet_memory.app.handoff import handoff
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
 from fleet_memory.app.limiting import Limits
@@ -275,6 +277,7 @@ class FleetMemory:
         """Save a memory. To replace one, give the `revision` whose text you have seen.
 
         `until`, `branch` and `folder` limit when and where it holds, and "any" takes a limit off.
+        Superseding a guard ends it, with a warning.
         `team` names the team that it is for, if several are bound.
         """
         draft = Draft(name, description, body, scope_of(scope), type, revision, team=team)
@@ -282,6 +285,8 @@ class FleetMemory:
         draft = draft._replace(cues=cues and listed(cues), triggers=triggers and listed(triggers))
         with self._memories(project, thread, "save") as memories:
             saved = memories.save(draft._replace(supersedes=supersedes, team_wide=team_wide))
+        for line in ended_guards(saved):
+            warnings.warn(line, stacklevel=2)
         return _unless_held(saved.memory, saved.outcome == "held")
 
     def read(

@@ -1,8 +1,8 @@
 """Reviewing, approving and rejecting held changes and tidy-up suggestions."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fleet_memory.core import clock
@@ -12,6 +12,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.guards import Guard
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposal, Proposed
 from fleet_memory.store.reconcile import reconcile
@@ -27,6 +28,20 @@ class ProposalStep:
     is_outdated: bool
     where: str
     link_names: Mapping[str, str]
+    ends: Sequence[Guard] = ()
+    """The guards that approving it ends."""
+    rewords: Sequence[Guard] = ()
+    """The guard that would give the new text."""
+
+    @property
+    def for_guards(self) -> list[str]:
+        """What approving it does to guards, as clauses."""
+        said = (("ends", self.ends), ("changes the text of", self.rewords))
+        return [
+            f"{verb} the guard {memory.name} on {', '.join(patterns)}"
+            for verb, guards in said
+            for memory, patterns in guards
+        ]
 
     @property
     def action(self) -> str:
@@ -72,7 +87,10 @@ class PendingProposal:
 
     @property
     def title(self) -> str:
-        return "; ".join(f"{step.action} {step.name} ({step.where})" for step in self.steps)
+        return "; ".join(
+            ", which ".join([f"{step.action} {step.name} ({step.where})", *step.for_guards])
+            for step in self.steps
+        )
 
     @property
     def is_outdated(self) -> bool:
@@ -87,7 +105,7 @@ class PendingProposal:
     def fingerprint(self) -> str:
         """A hash that changes whenever the proposal, or a memory that it would replace, does."""
         revisions = [step.current and step.current.revision for step in self.steps]
-        return digest(json.dumps([self.proposal, revisions]))[:16]
+        return digest(json.dumps([self.proposal, revisions, self.title]))[:16]
 
     def to_json(self) -> dict[str, Any]:
         about = self.proposal
@@ -131,6 +149,11 @@ class Review:
             if now.is_outdated and not overwrite:
                 advice = "--overwrite replaces it."
                 raise Outdated(f"{now.title}: the memory has changed since. {advice}")
+            if any(
+                set(step.for_guards) - set(shown.for_guards)
+                for step, shown in zip(now.steps, seen.steps, strict=True)
+            ):
+                raise Outdated(f"{now.title}: that guard has changed since. Review it again.")
             self._proposals.drop(seen.proposal.id, "approved")
             author = seen.proposal.author._replace(check=APPROVED)
             is_a_merge = self._kind is ProposalKind.TIDY and len(now.steps) > 1
@@ -140,6 +163,9 @@ class Review:
                 if change.memory_id == step.proposed.memory_id:
                     change = change._replace(revision_id=step.proposed.revision_id or "")
                 memory = writer.apply(change)
+                # A forgotten guard is out of force already, and comes back with its memory.
+                for guard in step.ends if step.content else ():
+                    writer.guards.set(guard.memory.id, ())
                 if survivor and is_a_merge:
                     self._store.records.record_merge(memory.id, survivor.id, survivor.revision)
                     writer.guards.move(memory.id, survivor.id)
@@ -154,7 +180,21 @@ class Review:
             self._proposals.drop(seen.proposal.id, "rejected")
 
     def _with_current_state(self, proposal: Proposal) -> PendingProposal:
-        return PendingProposal(proposal, list(map(self._step, proposal.changes)))
+        steps = [self._with_guards(self._step(each)) for each in proposal.changes]
+        return PendingProposal(proposal, steps)
+
+    def _with_guards(self, step: ProposalStep) -> ProposalStep:
+        if self._kind is not ProposalKind.HELD:
+            return step
+        guards, current, content = self._store.guards, step.current, step.content
+        is_a_guard = current and guards.has(current.id)
+        own = [Guard(current, guards.patterns()[current.id])] if current and is_a_guard else []
+        if content is None:
+            return replace(step, ends=own)
+        is_a_teammates = step.proposed.revision_id is not None  # the guard is not theirs to end
+        ends = () if is_a_teammates else guards.superseded_by(content, current)
+        rewords = [each for each in own if each.memory.content.claim_hash != content.claim_hash]
+        return replace(step, ends=ends, rewords=rewords)
 
     def _step(self, proposed: Proposed) -> ProposalStep:
         records = self._store.records

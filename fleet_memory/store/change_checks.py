@@ -5,6 +5,7 @@ from fleet_memory.core.errors import (
     REPEATS_PURGED,
     FleetMemoryError,
     Forgotten,
+    Guarded,
     InvalidInput,
     NotAllowed,
     NotFound,
@@ -33,8 +34,10 @@ class ChangeChecks:
         if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
         is_asked_for = change.action in (*BY_REQUEST, Action.MOVE)
-        if change.principal.is_an_agent and is_asked_for and self._store.guards.has(memory.id):
-            raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
+        will_wait = change.principal.hold and change.action in (Action.SAVE, Action.FORGET)
+        is_an_agents = change.principal.is_an_agent and is_asked_for and not will_wait
+        if is_an_agents and self._store.guards.has(memory.id):
+            raise Guarded(memory.name)
         limits = validity_of(change.content.properties)
         is_limited = change.action is Action.SAVE and any(limits) and limits != memory.validity
         if is_limited and self._store.guards.has(memory.id):

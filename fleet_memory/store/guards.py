@@ -7,7 +7,7 @@ user agreed to, and never gives another text in their name.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.memory import APPROVED, Content, Memory
+from fleet_memory.core.memory import APPROVED, SUPERSEDES, Content, Memory
 from fleet_memory.core.records import Record, State
 from fleet_memory.store.database import Repository
 from fleet_memory.store.meta import Key
@@ -16,6 +16,13 @@ from fleet_memory.store.teams import Teams
 
 OFFERS = Key[dict[str, list[str]]]("guard_offers", {})
 """By memory id, the teammate who has made it a guard, followed by their patterns."""
+
+
+class Guard(NamedTuple):
+    """A memory that stops the calls which fit one of its patterns."""
+
+    memory: Memory
+    patterns: list[str]
 
 
 class StoredGuard(NamedTuple):
@@ -75,6 +82,13 @@ class Guards(Repository):
             patterns = self.patterns()
             self.set(new_id, [*patterns.get(new_id, ()), *patterns[old_id]])
             self.set(old_id, ())
+
+    def superseded_by(self, content: Content, before: Memory | None) -> list[Guard]:
+        """Return the guards whose place a memory takes by changing to this content."""
+        added = (link for link in content.links if not before or link not in before.links)
+        ids = (id_ for relation, id_ in added if relation == SUPERSEDES and self.has(id_))
+        records = filter(None, map(Records(self._db).get, ids))
+        return [Guard(each.memory, self.patterns()[each.memory.id]) for each in records]
 
     def erase(self, memory_id: str) -> None:
         if self.has(memory_id):

@@ -1,13 +1,16 @@
-"""Guards hold whatever state we are in."""
+"""Guards hold whatever state we are in, until the user says otherwise."""
 
 import contextlib
+import shlex
 import shutil
 
 import pytest
 
+from fleet_memory import FleetMemory
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from support.damage import DAMAGES
+from support.transcripts import ClaudeSession
 from support.world import write
 
 
@@ -63,3 +66,42 @@ def test_for_a_session_of_another_project_that_works_there(guarded, command):
 
 def test_for_a_call_that_names_no_session(guarded):
     assert [bool(stop(guarded, session_id=None)) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("door", ["save", "patch", "library"])
+def test_the_users_successor_ends_it_and_they_are_told_how_to_move_it(guarded, door):
+    world, text = guarded, "Force only with a lease."
+    if door == "library":
+        with pytest.warns(UserWarning, match="no longer stops") as warned:
+            fleet = FleetMemory(world.store, world.env)
+            fleet.save("lease", text, text, project=world.cwd, supersedes="no-force")
+        told = str(warned[0].message)
+    elif door == "save":
+        new = ("lease", "--description", text, "--body", text)
+        told = world.run("save", *new, "--supersedes", "no-force").output
+    else:
+        world.save("lease", text)
+        told = world.run("patch", "lease", "--link", "no-force", "--relation", "supersedes").output
+    assert stop(world) == ""
+    world.ok(*shlex.split(told.partition("stop that: fleet-memory")[2].splitlines()[0]))
+    assert text in stop(world)
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "said"),
+    [
+        ("memory_save", {"name": "lease", "supersedes": "no-force"}, "ends"),
+        ("memory_save", {"name": "no-force", "revision": 1}, "changes the text of"),
+        ("memory_forget", {"name": "no-force"}, "ends"),
+    ],
+)
+def test_an_agents_change_waits_and_review_says_what_becomes_of_it(guarded, tool, given, said):
+    world, session, text = guarded, ClaudeSession(guarded), "Force only with a lease."
+    more = {"description": text, "body": text} if tool == "memory_save" else {}
+    assert "`fleet-memory review` approves it" in session.call(tool, **given, **more)[1]
+    assert "for your approval" in session.stops()
+    assert "Others build on main." in stop(world, session_id="s2")
+    assert f"{said} the guard no-force on git push --force" in world.run("review").output
+    world.ok("review", "approve", given["name"])
+    told = stop(world, session_id="s3")
+    assert told == "" if said == "ends" else text in told

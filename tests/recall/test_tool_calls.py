@@ -224,8 +224,10 @@ def test_only_the_user_makes_changes_or_ends_a_guard(guarded):
         )
     server.ok("memory_feedback", name="no-force", verdict="wrong", reason="Just repeat it")
     assert "Just repeat" not in stopped(world, "Bash", command="git push --force")
-    assert "guard" in server.refused("memory_forget", name="no-force")
-    assert "guard" in server.refused("memory_patch", name="no-force", edits=[{"new": "Or do."}])
+    assert "guard" in server.ok("memory_forget", name="no-force")
+    assert "guard" in server.ok("memory_patch", name="no-force", edits=[{"new": "Or do."}])
+    told = stopped(world, "Bash", command="git push --force", session_id="s2")
+    assert "Others build on main." in told and "Or do" not in told and "Disputed" not in told
     with pytest.raises(NotAllowed):
         FleetMemory(world.store, world.env).as_agent("claude").guards.set("mine", project=world.cwd)
     for pattern in ("a; b", " ", fake_token()):

@@ -196,3 +196,11 @@ def test_it_follows_a_proposal_that_a_team_approves(member, server):
     bob.ok("review", "approve", "--all-projects")
     sync_all(bob, ann)
     assert RULE in stop(ann)
+
+
+def test_a_teammates_successor_lifts_nothing_and_is_named(team):
+    ann, bob = team
+    bob.save("bun", "Use bun.", "--supersedes", "pnpm")
+    sync_all(bob, ann)
+    told = stop(ann)
+    assert RULE in told and "Superseded by bun" in told and "Ask them which" in told

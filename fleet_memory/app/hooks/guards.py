@@ -8,7 +8,7 @@ from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import ActivityKind, State
-from fleet_memory.core.text import storable, tokens_in
+from fleet_memory.core.text import printable, storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import named_user_home
@@ -22,6 +22,7 @@ _STOPPED = (
     "it will go through.\n"
 )
 _NOT_THE_USERS = "The text that the user agreed to cannot be shown. Ask them about this call."
+_SUPERSEDED = "The user has not ended the superseded guard. Ask them which memory holds.\n"
 _MOST_FOLDERS = 20
 
 
@@ -35,12 +36,16 @@ def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
     if not guards or activity.has_stopped(call_hash) or has_mark(hook.env, mark):
         return None
     share = hook.text_cap // 4 // (len(guards) + 1)
-    text = _STOPPED + "".join(entry_for(each, None, [], share) for each in guards) + CLOSE
+    entries = "".join(entry_for(each, None, [], share) for each in guards)
+    text = _STOPPED + entries + _SUPERSEDED * any(each.successor for each in guards) + CLOSE
     ids = [*(each.id for each in guards), call_hash]
     activity.record(ActivityKind.GUARD, ids, tokens_in(text), subject=hook.gist_to_keep(call))
     if not (hook.session and hook.store.persistent and activity.has_stopped(call_hash)):
         leave_mark(hook.env, mark)  # the repeat must pass all the same
-    names = ", ".join(each.name for each in guards)
+    names = ", ".join(
+        each.name + printable(f" (superseded by {each.successor})") * bool(each.successor)
+        for each in guards
+    )
     return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
 
 
@@ -72,7 +77,8 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
                 text = Content("guard" if is_hidden else memory.name, _NOT_THE_USERS, "")
             # Without what agents have said about it.
             memory = memory._replace(name=text.name, description=text.description, body=text.body)
-            found.append(memory._replace(suspect=(), successor=None))
+            successor = None if is_hidden else memory.successor
+            found.append(memory._replace(suspect=(), disputed=False, successor=successor))
     return found
 
 

@@ -75,6 +75,7 @@ def _heading(step: ProposalStep, more: str = "") -> str:
 def _lines(step: ProposalStep, has_heading: bool) -> Iterator[str]:
     if has_heading:
         yield f"{_heading(step)}:"
+    yield from (f"This {each}." for each in step.for_guards)
     if step.current and step.content:
         lines = [line for line in step.diff.split("\n") if line.startswith(("+", "-"))]
     elif about := step.content or step.current:
@@ -105,6 +106,7 @@ def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer:
             activity.record(ActivityKind.SAVE if is_kept else ActivityKind.FORGET, [memory.id])
             verb = "Saved" if is_kept else "Forgot"
             lines.append(f"{verb} {memory.name} ({memory.scope}, revision {memory.revision}).")
+            lines += (f"This {each}." for each in step.for_guards)
         if answer == "trust":
             lines.append(_trust(runtime, pending))
     return inert(" ".join(lines))

@@ -134,15 +134,22 @@ class ToolSession:
             kinds = {"headless", "subagent"} & set(self._gate.kinds(store, call_meta))
             return bool(kinds or (session and session.is_headless))
 
-        run = getattr(Tools(store, principal, self._env, settings.read_seconds, is_automated), tool)
+        def run(caller: Principal) -> ToolOutcome:
+            tools = Tools(store, caller, self._env, settings.read_seconds, is_automated)
+            outcome: ToolOutcome = getattr(tools, tool)(arguments)
+            return outcome
+
         no_project = "" if principal.checkout else self._no_project_note()
         try:
             if action == "read":
                 if activity.tokens_this_turn() >= (settings.turn_tokens or float("inf")):
                     raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")
-                outcome = self._read(store, settings.read_seconds, lambda: run(arguments))
+                outcome = self._read(store, settings.read_seconds, lambda: run(principal))
             else:
-                outcome = run(arguments)
+                try:
+                    outcome = run(principal)
+                except errors.Guarded as guarded:  # the whole call waits, as it lands only whole
+                    outcome = run(principal._replace(hold=guarded.hold))
                 self._gate.note_changes(outcome.changes)
         except (errors.NotFound, NoProject) as error:
             if no_project:
