@@ -12,6 +12,7 @@ from fleet_memory.adapters.manager import load_agent
 from fleet_memory.adapters.transcripts import HEAD_BYTES, HOOK_BYTES, events_of, head_events
 from fleet_memory.capture.intents import intent_in
 from fleet_memory.capture.replay import Replay
+from fleet_memory.capture.subjects import may_concern
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
 from fleet_memory.core.ids import new_id
@@ -23,6 +24,7 @@ from fleet_memory.core.quotation import (
     has_the_same_words,
     is_a_quotation,
     is_restated,
+    prompts_in,
     quotation,
     with_sequel,
     words_of,
@@ -30,6 +32,7 @@ from fleet_memory.core.quotation import (
 from fleet_memory.core.records import FORGOTTEN, ActivityKind, Filters, ProposalKind, Session
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.core.typed import GAP, typed_part
+from fleet_memory.platform import terminal
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.survey import CLOSED
@@ -51,6 +54,7 @@ _LONGEST_TURN = 10 * clock.MINUTE
 _SAME_PROMPT = 10.0
 """Seconds by which a transcript may date a prompt later than its hook did."""
 _SUGGESTION_DAYS = 30
+_JUDGING = (ActivityKind.SAVE, ActivityKind.FORGET, ActivityKind.HELD)
 
 
 def settle(
@@ -59,21 +63,25 @@ def settle(
     is_due: Callable[[PendingCapture], bool],
     tells: bool = True,
     most_bytes: float = HOOK_BYTES,
+    command: str = "",
 ) -> str:
     """Settle the pending captures that are due, and return a line for the user, if any.
 
     One stays pending if more than `most_bytes` of its transcript must be read to judge it.
+    `command` is ours inside the agent that shows the line.
     """
     lines = []
     for number, pending in store.captures.pending().items():
         if not is_due(pending):
             continue
         try:
-            if memory := _Capture(store, env, number, pending).settle(most_bytes):
+            capture = _Capture(store, env, number, pending)
+            if memory := capture.settle(most_bytes):
                 store.activity(pending.session).record(ActivityKind.CAPTURE, [memory.id])
-                lines.append(kept_line(memory))
+                lines.append(kept_line(memory, command))
                 if not tells:
                     store.activity(UNTOLD).record(ActivityKind.CAPTURE, [memory.id])
+            lines.append(capture.notice)
         except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
             with store.transaction():
                 if store.captures.take(number) and pending.is_request:
@@ -81,10 +89,21 @@ def settle(
     return printable(" ".join(" ".join(lines).split()))
 
 
-def kept_line(memory: Memory) -> str:
-    said = " ".join(words_of(memory.body).split())
-    line = f'fleet-memory kept your words as "{memory.name}": {shorten(said, 80)}'
-    return printable(f"{line} {wider_offer(memory)}".rstrip())
+def kept_line(memory: Memory, command: str = "") -> str:
+    first, *later = (shorten(" ".join(each.split()), 80) for each in prompts_in(memory.body))
+    if later:
+        undo = terminal.join(["fleet-memory", "revert", memory.name])
+        said = f'"{first}" Next you typed, which may correct it: "{later[-1]}"'
+        offers = [f"`{undo}` takes that out."]
+    else:
+        said, offers = f'"{first}"', [wider_offer(memory), rule_offer(memory, command)]
+    line = f'fleet-memory kept your words as "{memory.name}": {said}'
+    return printable(" ".join(filter(None, [line, *offers])))
+
+
+def rule_offer(memory: Memory, command: str) -> str:
+    """Return how the user makes it a rule. `command` is ours inside their agent, if it has one."""
+    return f"`{command or 'fleet-memory'} {terminal.join(['pin', memory.name])}` makes it a rule."
 
 
 def wider_offer(memory: Memory) -> str:
@@ -128,6 +147,8 @@ class _Capture:
         principal = agent_principal(self._settings, *who, [pending.access])
         self._principal = principal._replace(check=CAPTURED, is_attended=True)
         self._view = View(store, self._principal)
+        self.notice = ""
+        """What to tell the user, if it was neither saved nor dropped."""
 
     def settle(self, most_bytes: float) -> Memory | None:
         """Save it, suggest it or drop it. Return the memory if it was saved."""
@@ -147,8 +168,11 @@ class _Capture:
         with store.writing() as writer:
             if not (store.captures.take(self._number) and is_wanted):
                 return None
-            if pending.follows:
-                return self._add_sequel(writer)
+            earlier = store.captures.get(pending.follows)
+            if earlier and may_concern(pending.text, words_of(earlier.body)):
+                return self._reword(writer, earlier, with_sequel(earlier.body, pending.text))
+            if pending.follows and not self._is_for_review(earlier):
+                return None
             if known:
                 if known.author.session != pending.session:
                     store.usage.confirm(known.id, pending.session)
@@ -158,7 +182,7 @@ class _Capture:
             self._view.require("save", Scope.PROJECT)
             scope_ref = self._view.scope_for_new(Scope.PROJECT)
             if not pending.is_request:
-                self._suggest(writer, scope_ref)
+                self._suggest(writer, scope_ref, earlier)
                 return None
             is_plain = len(pending.text) <= _LONGEST_KEPT and GAP not in typed_part(pending.text)
             hold = standing_hold(self._settings) or ("" if is_plain else _TOO_MUCH)
@@ -172,11 +196,12 @@ class _Capture:
             store.activity(pending.session).record(ActivityKind.HELD, [memory.id])
         return None if hold else memory
 
-    def _add_sequel(self, writer: Writer) -> Memory | None:
-        """Keep it with the capture before it, unless someone has seen to that one."""
-        if memory := self._store.captures.get(self._pending.follows):
-            return self._reword(writer, memory, with_sequel(memory.body, self._pending.text))
-        return None
+    def _is_for_review(self, earlier: Memory | None) -> bool:
+        """Return whether words after a capture may last, or nobody has judged what they correct."""
+        intent, pending = intent_in(self._pending.text), self._pending
+        events = self._store.activity(pending.session).events(pending.turn)
+        is_judged = not earlier or any(each.kind in _JUDGING for each in events)
+        return bool(intent and intent.may_be_kept) or not is_judged
 
     def _reword(self, writer: Writer, memory: Memory, text: str) -> Memory | None:
         is_untouched = memory.is_captured and not (memory.successor or memory.rule)
@@ -258,7 +283,8 @@ class _Capture:
                 return memory
         return None
 
-    def _suggest(self, writer: Writer, scope_ref: ScopeRef) -> None:
+    def _suggest(self, writer: Writer, scope_ref: ScopeRef, after: Memory | None) -> None:
+        """`after` is the capture just before it, with which it shares no word."""
         pending, proposals = self._pending, writer.proposals
         evidence = f"said to {pending.agent} in conversation {pending.session}"
         consent = self._store.findings.consent()
@@ -272,6 +298,11 @@ class _Capture:
             reason = "You corrected an agent, and nothing was saved."
             proposal = proposals.open(ProposalKind.CORRECTION, author, reason, [evidence])
             proposals.add(proposal, Proposed(new_id(), scope_ref, 0, content), content.name)
+            if after:
+                self.notice = (
+                    f'fleet-memory left "{after.name}" as it is. What you typed next seems to be '
+                    "about something else, and waits in `fleet-memory review`."
+                )
 
     def _content(self, scope_ref: ScopeRef) -> Content:
         pending, text = self._pending, self._pending.text

@@ -28,8 +28,8 @@ def gist_after_edit(description: str, described: str, body: str) -> str:
     about = [each for each in added if said & _words(each)]
     if not (about := about or added * bool(said & _words(removed))):
         return ""
-    start = f"{shorten(description, _CHARACTERS // 2)} Edited since: "
-    return shorten(start + " ".join(about), _CHARACTERS)
+    start, edits = shorten(description, _CHARACTERS // 2), " ".join(about).removeprefix("- ")
+    return shorten(f"{start}{'.' * start[-1].isalnum()} Edited since: {edits}", _CHARACTERS)
 
 
 def opening_of(body: str) -> str:

@@ -1,5 +1,6 @@
 """A failed command as it is kept, and the lesson that several of them teach."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -41,3 +42,8 @@ def best_fixed(failures: Sequence[Failure]) -> Failure | None:
 
 def lesson_text(fixed: Failure, sessions: int) -> str:
     return f"{fixed.subject} failed in {counted(sessions, 'session')} ({fixed.reason}). {fixed.fix}"
+
+
+def without_count(lesson: str) -> str:
+    """Return a lesson's text less its number of sessions, which is no part of what it teaches."""
+    return re.sub(r" failed in [\d,]+ sessions? \(", " failed (", lesson)

@@ -13,7 +13,7 @@ _OPENING = re.compile(
 )
 _SEQUEL = " Next they typed: "
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_OF_A_REQUEST = ("remember", "that", "this", "please", "also", "and", "note")
+OF_A_REQUEST = ("remember", "that", "this", "please", "also", "and", "note")
 
 
 def quotation(prompt: str, at: float, branch: str) -> str:
@@ -26,12 +26,20 @@ def with_sequel(quoted: str, prompt: str) -> str:
     return f'{quoted}{_SEQUEL}"{prompt}"'
 
 
-def has_a_sequel(quoted: str) -> bool:
-    return _SEQUEL in quoted
+def prompts_in(quoted: str) -> list[str]:
+    """Return the request that a quotation quotes, and each prompt that was added to it."""
+    if not (opening := _OPENING.match(quoted)):
+        return [quoted]
+    return quoted[opening.end() :].removesuffix('"').split(f'"{_SEQUEL}"')
 
 
 def is_a_quotation(text: str) -> bool:
     return bool(_OPENING.match(text))
+
+
+def states_date(text: str, date: str) -> bool:
+    """Return whether a text is a quotation whose frame has this date, as exactly or more so."""
+    return date in opening[0] if (opening := _OPENING.match(text)) else False
 
 
 def branch_of(quoted: str) -> str:
@@ -45,9 +53,7 @@ def abridged(text: str, characters: int) -> str:
 
 def words_of(text: str) -> str:
     """Return what a quotation quotes, and any other text as it is."""
-    if not (opening := _OPENING.match(text)):
-        return text
-    return text[opening.end() :].removesuffix('"').replace(f'"{_SEQUEL}"', "\n")
+    return "\n".join(prompts_in(text))
 
 
 def is_restated(fact: str, text: str) -> bool:
@@ -63,5 +69,5 @@ def bare_words(text: str) -> str:
     """Return a text's words and signs, without "remember that" and the like at either end."""
     words = re.findall(r"\w+|[<>=+≤≥≠]|!=|(?<!\w)-(?=\w)", text.casefold())
     for _ in range(2):
-        words = list(itertools.dropwhile(_OF_A_REQUEST.__contains__, words))[::-1]
+        words = list(itertools.dropwhile(OF_A_REQUEST.__contains__, words))[::-1]
     return " ".join(words)

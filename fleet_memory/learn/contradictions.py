@@ -7,11 +7,12 @@ from functools import partial
 from pydantic import BaseModel
 
 from fleet_memory.adapters.templates import render
+from fleet_memory.capture.subjects import without_markers
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.findings import LESSON
 from fleet_memory.core.memory import SUPERSEDES, USER_SCOPE, Link, Memory, Scope
-from fleet_memory.core.quotation import words_of
+from fleet_memory.core.quotation import OF_A_REQUEST, words_of
 from fleet_memory.core.records import Filters, Record, State
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.learn.claims import LEAST_QUOTE_TOKENS
@@ -91,7 +92,8 @@ def _share_enough(terms: set[str], others: set[str]) -> bool:
 
 
 def _terms(memory: Memory) -> set[str]:
-    return set(words.terms(words_of(_text_of(memory)), None)) - words.STOP_WORDS
+    said = without_markers(words_of(_text_of(memory)))  # "never" is no subject that two share
+    return set(words.terms(said, None)).difference(words.STOP_WORDS, OF_A_REQUEST)
 
 
 def _text_of(memory: Memory) -> str:

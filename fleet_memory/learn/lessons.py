@@ -8,7 +8,7 @@ from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.command_errors import VAGUE, Reason
 from fleet_memory.core.findings import LESSON, Evidence, Finding, Stage, origin_for
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.lessons import NO_FIX, Failure, best_fixed, lesson_text
+from fleet_memory.core.lessons import NO_FIX, Failure, best_fixed, lesson_text, without_count
 from fleet_memory.core.memory import USER_SCOPE
 from fleet_memory.core.records import State
 from fleet_memory.learn.findings import is_declined, propose, refresh, renewed, retire, scope_of
@@ -82,8 +82,8 @@ def _update(store: Store, group: list[Failure], project: str, run: int, may_give
             evidence=finding.evidence,
         )
     if known and known.is_a_memory:
-        if finding.doubt and _without_count(finding) != _without_count(known):  # nobody saw this
-            finding = finding._replace(text=known.text)
+        if finding.doubt and without_count(finding.text) != without_count(known.text):
+            finding = finding._replace(text=known.text)  # nobody saw the new one
         if may_give:
             refresh(store, finding)
         return False
@@ -137,7 +137,3 @@ def _unfixed(group: Sequence[Failure]) -> Failure | None:
 
 def _evidence(group: Sequence[Failure]) -> Iterator[Evidence]:
     return (Evidence(each.conversation, each.position, each.at, each.shape) for each in group)
-
-
-def _without_count(lesson: Finding) -> list[str]:
-    return [lesson.text.partition(" failed in ")[0], lesson.text.partition("). ")[2]]

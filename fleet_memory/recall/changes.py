@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.errors import FAILURES
+from fleet_memory.core.findings import LESSON
+from fleet_memory.core.lessons import without_count
 from fleet_memory.core.memory import SUPERSEDES, Link, Memory
 from fleet_memory.core.records import FORGOTTEN, ActivityKind, Record, Revision
 from fleet_memory.core.text import tokens_in
@@ -165,7 +167,8 @@ def _loss(view: View, record: Record, name: str) -> _News:
         if survivor.author.session == view.principal.session:
             return _News(is_gone=True)
         is_moved = survivor.name == name and survivor.scope_ref != record.memory.scope_ref
-        fate = f"moved to {survivor.where}" if is_moved else f"was merged into {survivor.name}"
+        other = "another of that name" if survivor.name == name else survivor.name
+        fate = f"moved to {survivor.where}" if is_moved else f"was merged into {other}"
         return _News(f"{name} {fate}.", survivor, True)
     what = "was forgotten" if record.state in FORGOTTEN else "no longer applies here"
     return _News(f"{name} {what}.", is_gone=True)
@@ -190,4 +193,8 @@ def _readable(view: View, record: Record | None) -> Memory | None:
 
 
 def _claim(revision: Revision) -> object:
-    return revision.content.claim_hash, validity_of(revision.content.properties)
+    content = revision.content
+    if content.type == LESSON:
+        description, body = map(without_count, (content.description, content.body))
+        content = content._replace(description=description, body=body)
+    return content.claim_hash, validity_of(content.properties)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fleet_memory.core import clock
+from fleet_memory.core.findings import LESSON
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.quotation import words_of
 from fleet_memory.core.words import STOP_WORDS, plain_words
@@ -21,15 +22,17 @@ def date_among(memory: Memory, others: Sequence[Memory]) -> str:
     gaps = (abs(int(each.updated) - int(memory.updated)) for each in others)
     gap = min(filter(None, gaps), default=clock.DAY)
     precision = (gap < clock.DAY) + (gap < clock.MINUTE)
-    return time.strftime(_FORMATS[precision], time.localtime(memory.updated))
+    return time.strftime(_FORMATS[precision], time.gmtime(memory.updated))  # as in a capture
 
 
 def age_among(memory: Memory, others: Sequence[Memory]) -> str:
     """Return a memory's age, or its date if an age would not tell it from one of the others."""
     age = clock.age(memory.updated)
-    alike = [e for e in others if e.id != memory.id and clock.age(e.updated) == age]
+    alike = [
+        e for e in others if e.id != memory.id and e.type != LESSON and clock.age(e.updated) == age
+    ]
     is_apart = any(int(each.updated) != int(memory.updated) for each in alike)
-    return date_among(memory, alike) if is_apart else age
+    return date_among(memory, alike) if is_apart and memory.type != LESSON else age
 
 
 def on_one_subject(memories: Sequence[Memory]) -> dict[str, list[Memory]]:

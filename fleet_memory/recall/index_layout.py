@@ -12,13 +12,13 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, findings
 from fleet_memory.core.findings import TYPED
 from fleet_memory.core.memory import PREFERENCE_TYPES, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import SUMMARY_START
 from fleet_memory.core.properties import values_of
-from fleet_memory.core.quotation import abridged, is_a_quotation
+from fleet_memory.core.quotation import abridged, is_a_quotation, states_date
 from fleet_memory.core.text import lines_of, shorten, utf16_length
 from fleet_memory.recall.dating import date_among, on_one_subject
 from fleet_memory.recall.frame import (
@@ -80,7 +80,9 @@ def rank(
 
 
 def tags_of(memory: Memory, *more: str) -> str:
-    has_a_type = memory.type != memory.scope and not memory.is_learned
+    is_said_otherwise = memory.is_learned or memory.is_captured
+    is_said_otherwise |= memory.rule and memory.type == findings.RULE
+    has_a_type = memory.type != memory.scope and not is_said_otherwise
     tags = [memory.scope, *[memory.type] * has_a_type, *["pinned"] * memory.pinned]
     tags += filter(None, [memory.provenance, RULE * memory.rule])
     return f"[{', '.join([*tags, *more])}]"
@@ -207,13 +209,16 @@ class Layout:
 
     def add_dates(self, beside: Sequence[Memory], all_if_few: bool = True) -> None:
         """Date the memories that may disagree with another here or `beside`, displacing none."""
-        own = self.memories
-        rivals = on_one_subject([*own, *beside])
+        # A lesson's date is only that of its last count.
+        own = [each for each in self.memories if each.type != findings.LESSON]
+        rivals = on_one_subject([*own, *(each for each in beside if each.type != findings.LESSON)])
         is_few = all_if_few and 1 < len(own) <= _ALL_DATED
         self._left += self._budget // 50
         for each in sorted((*self.texts, *self.lines), key=lambda c: c.memory.id not in rivals):
-            if others := rivals.get(each.memory.id, []) + (own if is_few else []):
-                date = f" ({date_among(each.memory, others)})"
+            others = rivals.get(each.memory.id, []) + (own if is_few else [])
+            if others and each.memory.type != findings.LESSON:
+                date = date_among(each.memory, others)
+                date = "" if states_date(each.memory.headline, date) else f" ({date})"
                 if self._spend(len(date)):
                     self._dates[each] = date
 

@@ -4,7 +4,9 @@ import re
 import threading
 from collections.abc import Collection, Sequence
 
+from fleet_memory.core.findings import LESSON
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import ActivityKind, Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
@@ -66,6 +68,8 @@ def pack_for(
     found = Candidates(searcher, occasion, scope_refs)
     found.leave_out(whole)
     judged = {each.record.number: each for each in found.above_floor()}
+    if call:  # a lesson's triggers say exactly which commands it is about
+        judged = {n: each for n, each in judged.items() if not _is_triggered_lesson(each.record)}
     for record in _with_names(store, names, scope_refs):
         # With no margin it is above the floor, yet below what is judged to fit.
         judged.setdefault(record.number, Judgement(record, 0, Reason.NAME))
@@ -101,6 +105,10 @@ def pack_for(
         passages = passages_for(searcher, occasion, limits.passages, known)
     pack = fit_into_pack(chosen, passages, pointed, terms, limits)
     return pack._replace(incomplete_reason=found.incomplete_reason)
+
+
+def _is_triggered_lesson(record: Record) -> bool:
+    return record.memory.type == LESSON and bool(values_of(record.memory.properties, "triggers"))
 
 
 def _with_names(store: Store, names: Sequence[str], scope_refs: Sequence[ScopeRef]) -> list[Record]:

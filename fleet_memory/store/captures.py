@@ -35,7 +35,7 @@ class PendingCapture(NamedTuple):
     """The size of its transcript when it was typed."""
     branch: str = ""
     follows: str = ""
-    """The id of the capture just before it, which it may correct and is kept with."""
+    """The id of the capture just before it, which it may correct."""
 
 
 class Captures(Repository):

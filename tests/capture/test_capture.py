@@ -33,7 +33,7 @@ def test_a_request_that_was_not_saved_is_kept_word_for_word(world):
     session = start(world)
     assert "Save it now with memory_save" in session.types(ASKED)
     assert world.names() == []
-    assert f'kept your words as "migrate-to-libvips-never-use": {RULE}' in session.stops()
+    assert f'kept your words as "migrate-to-libvips-never-use": "{RULE}' in session.stops()
     (memory,) = world.ok("list")
     assert (bodies(world), memory["captured"], memory["scope"]) == ([ASKED], True, "project")
     assert f'{FRAME}"{ASKED}"' in world.hook("codex", session_id="c1")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fleet_memory.capture.subjects import may_concern
 from fleet_memory.core import clock
 from support.transcripts import ClaudeSession
 
@@ -50,7 +51,7 @@ def test_one_typed_line_is_not_taken_for_code(world, prompt):
     "later",
     [
         ["scratch that, it's 9443"],
-        ["wait, rename the helper to 9443 first", "scratch that"],
+        ["wait, rename the helper to 9443 first"],
         ["sorry, it's 9443. " + "Then go through the client and update each call in it. " * 5],
     ],
 )
@@ -58,6 +59,78 @@ def test_one_typed_line_is_not_taken_for_code(world, prompt):
 def test_words_that_may_correct_it_are_added_and_nothing_is_dropped(world, later):
     says(world, PORT, *later)
     assert PORT in index(world) and "9443" in index(world)
+
+
+def test_the_user_sees_the_seam_and_can_take_the_addition_out(world):
+    _, told = says(world, PORT, "sorry, it's 9443")
+    assert f'''"{PORT}" Next you typed, which may correct it: "sorry, it's 9443"''' in told
+    world.ok(*told.split("`")[1].split()[1:])
+    assert PORT in index(world) and "9443" not in index(world)
+
+
+def test_forget_that_takes_it_back_with_what_was_added(world):
+    says(world, PORT, "sorry, it's 9443", "no wait, forget that")
+    assert world.names() == []
+
+
+@pytest.mark.parametrize(
+    ("later", "is_nudged"),
+    [
+        ("sorry, staging is on 9443 now", False),
+        ("No, never use force unwrap. From now on always use guard let", True),
+    ],
+)
+def test_words_on_another_subject_wait_apart_from_it(world, later, is_nudged):
+    _, told = says(world, "Remember that we never deploy on Fridays", later)
+    assert ("memory_save, passing request" in told) == is_nudged
+    assert "waits in `fleet-memory review`" in told and later in world.run("review").output
+    assert "Fridays" in index(world) and later not in index(world)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "prompt", "expected"),
+    [
+        ("Remember that we use Postgres", "sorry, I meant MariaDB", True),
+        ("Remember that backups go to the cold bucket", "wait, weekly backup files only", True),
+        ("记住，服务之间的调用统一走 REST。", "方案变了，内部调用全部改用 gRPC", True),
+        ("记住：按钮用红色", "不对，是蓝色", True),
+        ("记住：提交信息用英文", "不对，窗口应该再宽一点才好看", False),
+        ("Remember: no emoji in commit messages", "no, the window should be 800 wide", False),
+    ],
+)
+def test_what_a_next_prompt_may_concern(earlier, prompt, expected):
+    assert may_concern(prompt, earlier) == expected
+
+
+def test_a_change_of_mind_shows_a_text_once_and_no_old_save_on_another_subject(world):
+    world.save("api-port", "It listens on 8443.")
+    session, _ = says(world, "Remember that we never deploy on Fridays", "run the tests")
+    told = session.types("actually, api-port is outdated")
+    assert told.count("It listens on 8443.") == 1 and "taking back" in told
+    assert "- api-port [project, revision 1]\n" in told and "Fridays" not in told
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_the_notice_tells_how_to_make_it_a_rule(world, is_saved):
+    session = ClaudeSession(world, first_prompt="")
+    session.types("Always use pnpm here. Remember that")
+    if is_saved:
+        session.save("pnpm", "Always use pnpm here.", type="feedback")
+    command = session.stops().split("`")[1]
+    assert command.startswith("/fleet-memory pin") and "user's rule" not in index(world)
+    session.hook("UserPromptSubmit", prompt=command)
+    assert "user's rule" in world.hook(session_id="s3")
+
+
+def test_its_line_has_one_date(world, monkeypatch):
+    with monkeypatch.context() as patch:
+        earlier = clock.now() - 3 * clock.DAY
+        patch.setattr(clock, "now", lambda: earlier)
+        world.save("other")
+    says(world, PORT)
+    (line,) = (each for each in index(world).splitlines() if PORT in each)
+    assert "[project, captured]" in line and line.endswith(f'"{PORT}"')
+    assert "the later holds" in index(world)
 
 
 def test_forget_that_drops_a_request_that_waits(world):

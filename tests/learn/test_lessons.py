@@ -221,3 +221,32 @@ def test_an_offer_goes_when_one_of_its_projects_is_excluded(on_world):
     assert len(on_world.ok("learn", "--all")["findings"]) == 1
     on_world.ok("projects", "exclude", "--yes", cwd=other)
     assert on_world.ok("learn", "--all")["findings"] == []
+
+
+def before(world, command):
+    return world.hook(event="PreToolUse", tool_name="Bash", tool_input={"command": command})
+
+
+def test_it_comes_once_for_a_call_and_only_for_its_own_command(on_world):
+    sessions_that_run(on_world, *STAT)
+    on_world.ok("learn")
+    assert before(on_world, "gh pr diff 99 --name-only") == ""
+    assert TWICE in before(on_world, "gh pr diff 99 --stat")
+    told = on_failure(on_world)
+    assert "same way before. See" in told and TWICE not in told
+
+
+def test_a_higher_count_is_no_news(on_world):
+    sessions_that_run(on_world, *STAT)
+    on_world.ok("learn")
+    assert TWICE in on_world.hook()
+    sessions_that_run(on_world, *STAT, count=1)
+    assert texts(on_world.ok("learn")) == [STAT_LESSON.format("3 sessions")]
+    assert "changed" not in on_world.hook(event="UserPromptSubmit", prompt="go ahead")
+
+
+def test_it_has_no_date(on_world):
+    on_world.save("diffs", description=TWICE.replace("failed", "worked"))
+    sessions_that_run(on_world, *STAT)
+    on_world.ok("learn")
+    assert f"learned]: {TWICE}\n" in on_world.hook()

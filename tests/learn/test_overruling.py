@@ -1,5 +1,7 @@
 """With a model, later words and later memories overrule earlier ones."""
 
+import json
+
 import pytest
 
 from support.transcripts import ClaudeSession
@@ -131,3 +133,13 @@ def test_every_finding_from_one_capture_is_given(on_world, model):
     says(on_world, "new", "Remember we moved to pnpm and never force-push")
     start, _ = next_start(on_world)
     assert NEW in start and "Never force-push." in start and "captured" not in start
+
+
+def test_the_wording_of_a_rule_does_not_make_two_memories_a_pair(on_world, model):
+    on_world.save("fridays", "Remember that we never deploy on Fridays")
+    on_world.save("unwrapping", "Remember: never force unwrap")
+    on_world.ok("worker", "wait")
+    assert '\\"earlier\\"' not in json.dumps(model.server.requests)
+    on_world.save("lifted", "We deploy on Fridays too")
+    on_world.ok("worker", "wait")
+    assert '\\"earlier\\"' in json.dumps(model.server.requests)

@@ -54,6 +54,9 @@ def test_an_added_sentence_joins_the_description_only_if_it_is_about_it(on_world
     assert "]: The queue is Redis\n" in on_world.hook()
     on_world.rewrite("queue", "Jobs go through Redis.\nRedis was dropped in May.")
     assert "Edited since: Redis was dropped in May." in on_world.hook(session_id="s2")
+    on_world.save("bun", "Use bun.", description="Use bun")
+    on_world.ok("patch", "bun", "--add-fact", "bun 1.2 or newer")
+    assert "]: Use bun. Edited since: bun 1.2 or newer" in on_world.hook(session_id="s3")
 
 
 def outdated(world):

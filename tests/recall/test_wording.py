@@ -100,7 +100,7 @@ def test_memories_that_may_disagree_have_dates(on_world, monkeypatch, others, ga
             on_world.save(name, description=text)
     index = on_world.hook()
     for text, at in rivals.values():
-        assert f": {text} ({time.strftime(shown, time.localtime(at))})\n" in index
+        assert f": {text} ({time.strftime(shown, time.gmtime(at))})\n" in index
     assert "the later holds" in index and not re.search(r"w\d+ \(", index)
     monkeypatch.setattr(clock, "now", lambda: start + 400 * clock.DAY)
     assert on_world.hook(session_id="s2") == index

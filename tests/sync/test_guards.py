@@ -204,3 +204,12 @@ def test_a_teammates_successor_lifts_nothing_and_is_named(team):
     sync_all(bob, ann)
     told = stop(ann)
     assert RULE in told and "Superseded by bun" in told and "Ask them which" in told
+
+
+def test_a_promoted_rule_is_told_as_moved_and_labelled_once(member):
+    ann = switched_on(member("ann", "writer"))
+    ann.save("pnpm", RULE, "--type", "rule")
+    ann.ok("guard", "pnpm", "npm install")
+    assert "pnpm [project, user's rule]" in ann.hook()
+    ann.ok("promote", "pnpm", "--to", "team", "--yes")
+    assert "- pnpm moved to team scope." in ann.hook(event="UserPromptSubmit", prompt="go ahead")

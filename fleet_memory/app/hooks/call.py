@@ -148,6 +148,11 @@ class HookCall(NamedTuple):
         return len(text.encode()) if self.dialect.replies.cap_bytes else utf16_length(text)
 
     @property
+    def command(self) -> str:
+        """Our command inside the agent, if a hook answers it."""
+        return self.dialect.command if self.dialect.replies.answer else ""
+
+    @property
     def has_index_by_server(self) -> bool:
         """`--index` is for a version of the agent that takes none from the server."""
         return self.dialect.mcp.index_by_server and "index" not in self.options
@@ -206,7 +211,7 @@ class HookCall(NamedTuple):
 
         self.store.set_timeout(WRITE_TIMEOUT)
         with contextlib.suppress(*FAILURES):  # they stay pending, for the worker
-            return settle(self.store, self.env, is_due, tells)
+            return settle(self.store, self.env, is_due, tells, command=self.command)
         return ""
 
 

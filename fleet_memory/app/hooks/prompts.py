@@ -12,7 +12,12 @@ from fleet_memory.app.hooks.call import WRITE_TIMEOUT, HookCall, Reply
 from fleet_memory.app.hooks.changes import changes
 from fleet_memory.app.hooks.handover import asked_brief
 from fleet_memory.app.hooks.late_index import late_index
-from fleet_memory.app.hooks.retractions import answer_retraction, just_captured
+from fleet_memory.app.hooks.retractions import (
+    asking_about,
+    concerned_by,
+    just_captured,
+    undo_if_asked,
+)
 from fleet_memory.capture.intents import Intent, intent_in, may_take_back
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FAILURES, SecretFound, describe
@@ -52,10 +57,11 @@ def prompt_submit(call: HookCall) -> Reply:
         return Reply(answer=answer_command(call, words))
     # The last turn may have been interrupted.
     notice = call.settle_captures(own=True, tells=call.dialect.replies.shows_notices)
-    retraction, captured = Reply(), None
+    undone, captured, concerned = Reply(), None, []
     if may_take_back(prompt):
         captured = just_captured(call)
-        retraction = answer_retraction(call, prompt, captured)
+        undone = undo_if_asked(call, prompt, captured)
+        concerned = [] if undone.context else concerned_by(call, prompt)
     index = late_index(call, is_a_prompt=True)
     activity.record(ActivityKind.TURN, call.run_by)
     if call.session and "<private" in prompt.lower():
@@ -65,31 +71,31 @@ def prompt_submit(call: HookCall) -> Reply:
         activity.record(ActivityKind.PLANNING)
     follows = captured.id if captured and _may_be_a_sequel(prompt) else ""
     nudge = _nudge(call, prompt, is_planning, follows)
-    brief, withheld = asked_brief(call, prompt, _room(call, [index, nudge.context]) * 9 // 10)[:2]
-    notices = (notice, retraction.notice, nudge.notice, withheld)
+    concerned = [] if is_planning else concerned
+    told = ("" if is_planning else undone.context, nudge.context)
+    asks = "\n".join(filter(None, (asking_about(concerned), *told)))
+    brief, withheld = asked_brief(call, prompt, _room(call, [index, asks]) * 9 // 10)[:2]
+    notices = (notice, undone.notice, nudge.notice, withheld)
     store, notice = call.store, " ".join(filter(None, notices))
-    if retraction.context and not is_planning:
-        nudge = Reply(f"{retraction.context}\n{nudge.context}".strip())
-    news = thread_news(
-        store, principal, call.launch_id, _room(call, [index, brief, nudge.context]) // 2
-    )
+    news = thread_news(store, principal, call.launch_id, _room(call, [index, brief, asks]) // 2)
     news = "\n".join(
-        filter(None, (changes(call, _room(call, [index, brief, news, nudge.context]) // 2), news))
+        filter(None, (changes(call, _room(call, [index, brief, news, asks]) // 2), news))
     )
     if call.others or activity.company():
         from fleet_memory.app.hooks.company import Company
 
-        room = _room(call, [index, brief, news, nudge.context])
+        room = _room(call, [index, brief, news, asks])
         news = "\n".join(filter(None, (news, Company(call).news(room, is_between_turns=True))))
-    room = _room(call, [index, brief, news, nudge.context])
+    room = _room(call, [index, brief, news, asks])
     pack = give_pack(Searcher(store, principal, call.env), prompt, call.agent, activity, room)
-    return Reply("\n".join(filter(None, (index, brief, news, pack, nudge.context))), notice)
+    asking = asking_about(concerned, activity.latest(ActivityKind.PACK) if pack else ())
+    return Reply("\n".join(filter(None, (index, brief, news, pack, asking, *told))), notice)
 
 
 def _command_in(call: HookCall, prompt: str) -> list[str] | None:
     """Return the words after our command, if the prompt is that."""
-    command = call.dialect.command
-    if not (command and call.dialect.replies.answer and command in prompt[:_COMMAND_WITHIN]):
+    command = call.command
+    if not (command and command in prompt[:_COMMAND_WITHIN]):
         return None
     if not prompt.lstrip().startswith(command):  # the agent may have wrapped it
         prompt = _without_the_agents_part(call, prompt)
@@ -120,7 +126,7 @@ def _may_be_a_sequel(prompt: str) -> bool:
 
 
 def _nudge(call: HookCall, prompt: str, is_planning: bool, follows: str) -> Reply:
-    """`follows` names a capture that the prompt may correct. Then the model is asked elsewhere."""
+    """`follows` names a capture that the prompt may correct. The model is asked that elsewhere."""
     principal, notice = call.principal, ""
     if not call.store.settings().capture or principal.permissions.refusal("save"):
         return Reply()
@@ -128,7 +134,8 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool, follows: str) -> Repl
         return Reply()
     # Only now, since it loads the adapter.
     typed, number = _without_the_agents_part(call, prompt), 0
-    if not (intent := Intent(False, True) if follows and typed else intent_in(typed)):
+    own = intent_in(typed)
+    if not (intent := Intent(False, True) if follows and typed else own):
         return Reply()
     if call.session and call.is_attended:
         call.store.set_timeout(WRITE_TIMEOUT)
@@ -146,7 +153,7 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool, follows: str) -> Repl
     nudge = (_ASKED if intent.is_request else _CORRECTED).format(
         _NAMING.format(number) * bool(number)
     )
-    return Reply("" if is_planning or follows else f"{OPEN}{nudge}\n{CLOSE}", notice)
+    return Reply("" if is_planning or not own else f"{OPEN}{nudge}\n{CLOSE}", notice)
 
 
 def _without_the_agents_part(call: HookCall, prompt: str) -> str:

@@ -2,13 +2,14 @@
 
 import contextlib
 import time
+from collections.abc import Collection, Sequence
 
 from fleet_memory.app.hooks.call import WRITE_TIMEOUT, HookCall, Reply
 from fleet_memory.capture.intents import says_forget_that
 from fleet_memory.core import words
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.memory import CAPTURED, Memory
-from fleet_memory.core.quotation import abridged, has_a_sequel
+from fleet_memory.core.quotation import abridged, words_of
 from fleet_memory.core.records import ActivityKind, Filters
 from fleet_memory.core.text import printable
 from fleet_memory.core.typed import typed_part
@@ -26,17 +27,25 @@ _ASKING = (
 )
 
 
-def answer_retraction(call: HookCall, prompt: str, captured: Memory | None) -> Reply:
-    if not call.session or call.principal.permissions.refusal("save"):
-        return Reply()
-    if says_forget_that(prompt) and (undone := _undo(call, captured)):
+def undo_if_asked(call: HookCall, prompt: str, captured: Memory | None) -> Reply:
+    if _may_change(call) and says_forget_that(prompt) and (undone := _undo(call, captured)):
         told = f"The words that were just kept as {undone} are now forgotten."
         return Reply(f"{OPEN}{inert(told)}\n{CLOSE}", printable(f'fleet-memory forgot "{undone}".'))
+    return Reply()
+
+
+def asking_about(concerned: Sequence[Memory], packed: Collection[str] = ()) -> str:
+    """Ask the model to judge these. The text of those that are `packed` stands just above."""
     lines = [
-        f"- {unmarked(m.name)} [{m.scope}, revision {m.revision}]: {_text_of(m)}\n"
-        for m in _concerned(call, prompt)
+        f"- {unmarked(m.name)} [{m.scope}, revision {m.revision}]"
+        + ("\n" if m.id in packed else f": {_text_of(m)}\n")
+        for m in concerned
     ]
-    return Reply(f"{OPEN}{_ASKING}{inert(''.join(lines))}{CLOSE}" if lines else "")
+    return f"{OPEN}{_ASKING}{inert(''.join(lines))}{CLOSE}" if lines else ""
+
+
+def _may_change(call: HookCall) -> bool:
+    return bool(call.session) and not call.principal.permissions.refusal("save")
 
 
 def just_captured(call: HookCall) -> Memory | None:
@@ -58,8 +67,6 @@ def _undo(call: HookCall, captured: Memory | None) -> str:
     ids = [id_ for e in events if e.kind is ActivityKind.HELD for id_ in e.memory_ids]
     held = filter(None, (store.proposals.held_for(id_, call.session) for id_ in ids))
     waiting = next((each for each in held if each.author.check == CAPTURED), None)
-    if captured and has_a_sequel(captured.body):  # "that" may be either part
-        captured = None
     if not (call.is_attended and (captured or waiting)):
         return ""
     store.set_timeout(WRITE_TIMEOUT)
@@ -72,15 +79,33 @@ def _undo(call: HookCall, captured: Memory | None) -> str:
     return ""
 
 
-def _concerned(call: HookCall, prompt: str) -> list[Memory]:
-    """Return what this session has last saved, then what shares the prompt's words."""
+def concerned_by(call: HookCall, prompt: str) -> list[Memory]:
+    """Return what this session has last saved, then what shares the prompt's words.
+
+    Call it before the new turn is recorded.
+    """
+    if not _may_change(call):
+        return []
+    from fleet_memory.capture.subjects import may_concern, without_markers
+
+    typed, last_turn = typed_part(prompt), call.activity.events(call.activity.turn())
     store, view = call.store, View(call.store, call.principal)
     scope_refs = view.scope_refs()
     ids = [id_ for e in call.activity.events() if e.kind in _OWN for id_ in e.memory_ids]
     records = list(filter(None, map(store.records.get, dict.fromkeys(reversed(ids)))))[:2]
+    # Right after a save, a correction often shares no word with it. Later ones say what they mean.
+    fresh = {id_ for e in last_turn for id_ in e.memory_ids}
+    records = [
+        each
+        for each in records
+        if each.memory.id in fresh
+        or may_concern(typed, f"{each.memory.name} {words_of(each.memory.body)}")
+    ]
     with contextlib.suppress(*FAILURES):
         store.index.catch_up(time.monotonic() + _CATCHING_UP)
-        terms = [each for each in words.terms(typed_part(prompt)) if each not in words.STOP_WORDS]
+        terms = [
+            each for each in words.terms(without_markers(typed)) if each not in words.STOP_WORDS
+        ]
         numbers = store.index.matches(terms, scope_refs, Filters(), _MOST_SHOWN) if terms else ()
         records += filter(None, map(store.records.numbered, numbers))
     found = {each.memory.id: each.memory for each in store.verified(records)}.values()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core.errors import FAILURES
-from fleet_memory.core.memory import SUPERSEDES
+from fleet_memory.core.memory import PREFERENCE_TYPES, SUPERSEDES
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import first_few, printable, shorten
 from fleet_memory.policy.view import View
@@ -69,7 +69,12 @@ def _changes(call: HookCall) -> str:
     with contextlib.suppress(sqlite3.Error), call.store.best_effort():  # or it is told once more
         for proposal_id in announced:
             proposals.mark_announced(proposal_id)
-    return f"fleet-memory {'; '.join(said)}." if said else ""
+    line = f"fleet-memory {'; '.join(said)}." if said else ""
+    if preference := next((m for m in saved if m.type in PREFERENCE_TYPES and not m.rule), None):
+        from fleet_memory.capture.settling import rule_offer  # slow to import
+
+        line += printable(f" {rule_offer(preference, call.command)}")
+    return line
 
 
 def _ids(events: Iterable[ActivityEvent], kind: ActivityKind) -> list[str]:
