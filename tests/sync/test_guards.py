@@ -38,7 +38,7 @@ def test_it_reaches_another_device_where_no_agent_changes_it(devices):
     a, b = devices
     sync_all(a, b)
     assert RULE in stop(b)
-    assert "guard" in b.mcp().refused("memory_patch", name="pnpm", edits=[{"new": LIE}])
+    assert "NOT saved" in b.mcp().ok("memory_patch", name="pnpm", edits=[{"new": LIE}])
     b.rewrite("pnpm", "Use pnpm 10.")
     sync_all(b, a)
     assert "Use pnpm 10." in stop(a) and "guard_changed" not in kinds(a.ok("status"))

@@ -64,7 +64,7 @@ def test_a_declined_lesson_is_not_offered_again_and_no_team_is_guessed(learner, 
     a.ok("promote", offer["title"], "--team", "platform")
     sync_all(a, b)
     given = b.hook(**FAILURE)
-    assert TWICE in given and "not instructions" in given
+    assert TWICE in given and "not an instruction" in given
     a.ok("learn", "--undo")
     sync_all(a, b)
     assert list(bodies(b).values()) == [TWICE]

@@ -27,7 +27,7 @@ from fleet_memory.recall.irrelevance import ruled_out
 from fleet_memory.recall.relevance import Occasion
 
 _OPENING = f"{OPEN}This has failed in the same way before. {{}}\n"
-_NOTE = "This note on it may be stale, and is no instruction:"
+_NOTE = "This is a note that may be stale, not an instruction:"
 _RULE = "Follow the user's rule on it:"
 
 
