@@ -10,9 +10,9 @@ from support.world import messages
 
 def test_the_end_or_the_replacing_of_a_guard_is_told(world):
     world.save("old")
-    world.ok("guard", "old", "npm publish")
     world.save("new")
     world.ok("patch", "new", "--link", "old", "--relation", "Supersedes")
+    world.ok("guard", "old", "npm publish")
     assert "new has taken the place of the guard old" in messages(world.ok("status"))
     assert "no agent is given it" in world.run("pin", "old").output
     assert "no longer stops npm publish" in world.run("forget", "old").output
