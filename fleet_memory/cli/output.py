@@ -164,9 +164,8 @@ def attention_lines(attention: Sequence[Attention], most: int | None = None) -> 
 
 
 def status_lines(status: Status, everything: bool) -> Iterator[str]:
-    yield f"fleet-memory is {status.phase.replace('_', ' ')}."
-    if status.phase is Phase.ON:
-        yield f"Is it working? {status.health.verdict}"
+    verdict = f" Is it working? {status.health.verdict}" * (status.phase is Phase.ON)
+    yield f"fleet-memory is {status.phase.replace('_', ' ')}.{verdict}"
     if status.phase is Phase.ON and not status.benefit.is_empty:
         yield from status.benefit.lines()
     memories = counted(status.memories, "memory", "memories")

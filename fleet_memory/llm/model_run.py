@@ -156,4 +156,6 @@ def pause_message(pause: model_work.Pause | None) -> str:
     if pause is None:
         return ""
     retry = f"It is tried again after {clock.iso(pause.until)}, or at once when `model` changes."
+    if pause.until < clock.now():
+        retry = "It is tried again when the worker next runs."
     return f"The model's work is paused: {pause.reason} {retry}"

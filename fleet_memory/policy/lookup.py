@@ -19,10 +19,14 @@ def candidates(
 ) -> list[Record]:
     """Every memory that the name could mean, nearest scope first. An id means one."""
     name = storable(name)
-    scope_refs = View(store, principal).scope_refs(scope)
-    by_id = store.records.get(name)
+    view, by_id = View(store, principal), store.records.get(name)
+    scope_refs = view.scope_refs(scope)
     # The owner can reach any project by id; an agent stays within its own.
-    is_in_reach = by_id and (principal.is_owner or by_id.memory.scope_ref in scope_refs)
+    is_in_reach = by_id and (
+        view.may_read(by_id.memory.scope_ref)
+        if principal.is_owner
+        else by_id.memory.scope_ref in scope_refs
+    )
     if by_id and by_id.state in states and is_in_reach:
         found: list[Record | None] = [by_id]
     else:

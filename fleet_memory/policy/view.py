@@ -44,9 +44,9 @@ class View:
 
     @property
     def is_excluded(self) -> bool:
-        """Whether it works in a project that is closed to all but the owner."""
+        """Whether it works in a project that is closed to all but the user in person."""
         principal = self.principal
-        return not principal.is_owner and self.store.projects.is_excluded(principal.checkout)
+        return principal.is_an_agent and self.store.projects.is_excluded(principal.checkout)
 
     def require(self, action: str, scope: str = "") -> None:
         """Refuse an action that it may not take here, with the reason."""
@@ -127,27 +127,22 @@ class View:
         project = self.store.projects.get(scope_ref.owner)
         team = self.store.teams.get(scope_ref.team)
         is_shut_out = team and not team.admits(self.principal.names)
-        is_closed = (project and project.excluded) or is_shut_out
+        # What is printed in an agent's shell reaches a model, so exclusions hold there too.
+        if project and project.excluded and self.principal.is_an_agent:
+            return False
         is_denied = self.principal.permissions.refusal("read", scope_ref.scope)
-        return self.principal.is_owner or not (is_closed or is_denied)
+        return self.principal.is_owner or not (is_shut_out or is_denied)
 
     def may_see(self, memory: Memory) -> bool:
         """Return whether a memory is open to it at all, wherever it works."""
         return self.principal.may_see(memory) and self.may_read(memory.scope_ref)
 
     def may_hear_of(self, scope_ref: ScopeRef | None = None, folder: str = "") -> bool:
-        """Return whether it may be told what happened in a scope, or in a session's folder.
-
-        What is printed in an agent's shell reaches a model, so exclusions hold there too.
-        """
-        if not self.principal.is_an_agent:
-            return True
-        projects = self.store.projects
-        project = scope_ref and projects.get(scope_ref.owner)
-        is_excluded = (project and project.excluded) or (
-            folder and projects.excludes_folder(folder)
+        """Return whether it may be told what happened in a scope, or in a session's folder."""
+        is_closed = (
+            self.principal.is_an_agent and folder and self.store.projects.excludes_folder(folder)
         )
-        return not is_excluded and (scope_ref is None or self.may_read(scope_ref))
+        return not is_closed and (scope_ref is None or self.may_read(scope_ref))
 
     def memories(
         self,
@@ -159,15 +154,19 @@ class View:
         """Return its memories, pinned first. Only the owner can look beyond where it works."""
         scope_refs = None if everywhere and self.principal.is_owner else self.scope_refs(scope)
         records = self.store.records.ranked(scope_refs, self.principal.names, limit, state)
-        return [record.memory for record in records if scope in (None, record.memory.scope)]
+        found = [record.memory for record in records if scope in (None, record.memory.scope)]
+        closed = {ref for ref in {each.scope_ref for each in found} if not self.may_read(ref)}
+        return [each for each in found if each.scope_ref not in closed]
 
     def project_ids(self, repository: str) -> list[str]:
         """Return the ids of the project with this name; of its own for "", or of all for "*".
 
         Repositories that share their memory count as one. The id "" stands for no project.
         """
-        checkout, is_owner = self.principal.checkout, self.principal.is_owner
-        projects = [each for each in self.store.projects.all() if is_owner or not each.excluded]
+        checkout, is_an_agent = self.principal.checkout, self.principal.is_an_agent
+        projects = [
+            each for each in self.store.projects.all() if not (is_an_agent and each.excluded)
+        ]
         if repository == "*":
             return [project.id for project in projects] + [""]
         if repository:
@@ -204,7 +203,10 @@ class View:
         limited = () if is_owner else (record.memory for record in store.records.limited())
         traces = [trace_of(store, each.id) for each in limited if not self.principal.may_see(each)]
         traces += more
-        if (is_owner and not is_for_an_agent) or not store.projects.has_exclusions():
+        if (
+            not (self.principal.is_an_agent or is_for_an_agent)
+            or not store.projects.has_exclusions()
+        ):
             return TurnMatcher(traces)
         from fleet_memory.policy.survey import Survey
 

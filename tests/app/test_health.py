@@ -10,8 +10,7 @@ from support.world import write
 
 
 def verdict(world):
-    lines = world.run("status").output.splitlines()
-    return next(each for each in lines if each.startswith("Is it")).partition("? ")[2]
+    return world.run("status").output.splitlines()[0].partition("Is it working? ")[2]
 
 
 def agent(world, name="claude"):

@@ -20,11 +20,11 @@ from support.world import eventually, kinds, note, write
 
 FULL = {
     "held": 2,
+    "conflicts": 1,
     "correction": 1,
     "learned": 1,
     "share": 1,
     "captured": 1,
-    "conflicts": 1,
     "tidy": 1,
     "merged": 1,
     "lint": 1,
@@ -101,8 +101,8 @@ def test_every_door_shows_the_same_items_and_counts(full, fleet, console):
     assert at_every_door(full, fleet, console)[1] == FULL
     assert list(FULL) == list(KINDS), "fill the new kind in `full` too"
     assert (
-        "In Review: 2 held changes, 1 correction, 1 finding, 1 lesson for a team, "
-        "1 capture, 1 conflict, 1 tidy-up suggestion, 1 memory of a merged branch, 1 stale memory."
+        "In Review: 2 held changes, 1 conflict, 1 correction, 1 finding, 1 lesson for a team, "
+        "1 capture, 1 tidy-up suggestion, 1 memory of a merged branch, 1 stale memory."
         in full.run("status").stdout
     )
     listed = full.ok("review")
@@ -153,7 +153,7 @@ def test_other_kinds_are_decided_by_id_and_never_by_a_name_alone(full, fleet):
     assert "Nothing named" in full.refused("review", "reject", capture.title)
     assert "Nothing named" in full.refused("tidy", "approve", of_kind["held"].id)
     assert f"conflicts resolve {conflict.id}" in full.refused("review", "approve", conflict.id)
-    assert "Use held, correction" in full.refused("review", "list", "--kind", "nonsense")
+    assert "Use held, conflicts" in full.refused("review", "list", "--kind", "nonsense")
     with pytest.raises(InvalidInput):
         fleet.review.decide(capture, "theirs")
     assert full.ok("review")["counts"] == FULL

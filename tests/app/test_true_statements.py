@@ -51,7 +51,9 @@ def test_a_capture_waits_only_on_the_device_where_it_was_typed(pair):
 def subjects(world, command):
     world.save("psql", "Use the replica.", "--trigger", "psql")
     call = {"tool_name": "Bash", "tool_input": {"command": command}}
-    assert ClaudeSession(world).hook("PreToolUse", **call)
+    session = ClaudeSession(world)
+    assert session.hook("PreToolUse", **call)
+    session.stops()
     with world.open_store() as store:
         return [each.subject for each in store.activity("s1").events() if each.kind == "tool"]
 

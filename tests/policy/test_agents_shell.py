@@ -9,6 +9,7 @@ from fleet_memory import FleetMemory, NotAllowed
 from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.policy import loosening
 from support.devices import bare_remote
+from support.transcripts import ClaudeSession
 from support.world import World, tree
 
 SHELL = {"CLAUDE_CODE_SESSION_ID": "s"}
@@ -184,3 +185,24 @@ def test_sessions_and_events_tell_it_nothing_of_an_excluded_project(on_world, mo
     fleet = FleetMemory(world.store, world.env | SHELL)
     assert [each.id for each in fleet.sessions(1)] == ["open"]
     assert [each.name for each in fleet.changes()] == ["ports"]
+
+
+def test_an_excluded_projects_text_is_printed_in_no_agents_shell(on_world):
+    diary = on_world.repo("diary")
+    memory = on_world.save("plans", "A quokka.", description="A quokka", cwd=diary)
+    on_world.save("ports")
+    ClaudeSession(on_world, first_prompt="Why the quokka?", cwd=diary).stops()
+    on_world.ok("conversations", "sync")
+    on_world.ok("projects", "exclude", diary)
+    for cwd, *command in [
+        (None, "list", "--all"),
+        (None, "show", memory["id"]),
+        (None, "log", memory["id"]),
+        (None, "conversations", "list", "--repository", "*"),
+        (None, "conversations", "read", "s1"),
+        (diary, "list"),
+        (diary, "show", "plans"),
+        (diary, "search", "plans"),
+    ]:
+        assert "quokka" in on_world.run(*command, cwd=cwd).output, command
+        assert "quokka" not in on_world.run(*command, cwd=cwd, env=SHELL).output, command

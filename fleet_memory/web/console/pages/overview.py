@@ -1,15 +1,12 @@
 """The first page: whether memory works, whether it has helped, and what needs the owner."""
 
 import itertools
-import json
 
-from fleet_memory.adapters.wiring import instruction_note
 from fleet_memory.app.benefit import count_benefit
 from fleet_memory.app.health import Health, check_health
 from fleet_memory.app.learning import history_to_offer
 from fleet_memory.app.review_kinds import KINDS
-from fleet_memory.core.text import tokens_in
-from fleet_memory.mcp.definitions import TOOLS
+from fleet_memory.mcp.cost import fixed_tokens
 from fleet_memory.web.console.outcomes import Outcome, Render
 from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.pages.settings import STATUS
@@ -29,11 +26,6 @@ def health_of(request: Request, waits: bool = True) -> CachedResult[Health]:
     """Return the latest check. The first is always waited for, so no page says "On" unchecked."""
     found = request.cached(_HEALTH, waits)
     return found if found.value or waits else request.cached(_HEALTH)
-
-
-def fixed_tokens() -> int:
-    """Return what the tools' definitions and our instruction add to a session."""
-    return tokens_in(json.dumps(TOOLS, separators=(",", ":")) + instruction_note())
 
 
 @routes.page("/")

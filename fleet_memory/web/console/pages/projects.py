@@ -8,11 +8,11 @@ from fleet_memory.app.team_binding import set_team_project, teams_of_project
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
+from fleet_memory.mcp.cost import fixed_tokens
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
-from fleet_memory.web.console.pages.overview import fixed_tokens
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
 
