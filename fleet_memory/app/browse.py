@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from fleet_memory.app.folders import scope_name
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.originals import may_have_an_original
+from fleet_memory.core.errors import Outdated
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
 from fleet_memory.core.properties import values_of
@@ -98,8 +99,16 @@ def _given_to(runtime: Runtime, memory_id: str) -> list[float]:
     return sorted(set(first.values()))  # what a server gave is recorded twice, at one time
 
 
-def all_matching(runtime: Runtime, wanted: Mapping[Facet, str], state: State) -> set[str]:
-    return Selection(runtime.store, wanted, state).ids()
+def list_fingerprint(runtime: Runtime, wanted: Mapping[Facet, str], state: State) -> str:
+    return Selection(runtime.store, wanted, state).fingerprint()
+
+
+def all_listed(runtime: Runtime, wanted: Mapping[Facet, str], state: State, seen: str) -> set[str]:
+    """Return the ids on all pages of a list, unless it has changed since its fingerprint."""
+    with runtime.store.snapshot():
+        if list_fingerprint(runtime, wanted, state) != seen:
+            raise Outdated("The list has changed since it was shown, so nothing was done.")
+        return Selection(runtime.store, wanted, state).ids()
 
 
 def project_names(runtime: Runtime) -> dict[str, str]:

@@ -14,7 +14,7 @@ from fleet_memory.switch.diagnostics import agent_faults, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 
-_OF_THE_STORE = ("missing", "rebuilt", "copied")
+_OF_THE_STORE = ("missing", "rebuilt")
 """The kinds of notice by which memories are lost to every agent."""
 _SESSIONS_LOOKED_AT = 30
 
@@ -27,6 +27,8 @@ class Condition(StrEnum):
     SWITCHING = "switching"
     BARRED = "barred"
     """The user has given it no access."""
+    ABSENT = "absent"
+    """Its folder is gone."""
     OFF = "off"
 
 
@@ -70,8 +72,9 @@ class Health(NamedTuple):
             return f"No. It is broken in {_listed(faulty)}."
         return {
             Condition.WORKING: f"Yes, in {_listed(working)}.",
-            Condition.UNTRIED: "Not known yet. No session has started since you switched on.",
+            Condition.UNTRIED: "Not known yet. No session has had it since you switched on.",
             Condition.SWITCHING: "Not just now. The switch is still at work.",
+            Condition.ABSENT: "No. No agent's folder can be found.",
             Condition.BARRED: "No. You have given no agent access.",
             Condition.OFF: "No. It is switched off."
             if self.agents
@@ -98,12 +101,20 @@ def health_of(runtime: Runtime, link: AgentLink, state: ProfileState) -> AgentHe
         faults += agent_faults(runtime, link, state)
     except (FleetMemoryError, OSError) as error:
         faults.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
-    given = map(store.usage.last_given, store.sessions.latest_ids(name, _SESSIONS_LOOKED_AT))
-    started = store.sessions.last_start(name)
+    # A launch that failed has a record too, but no activity.
+    latest = store.sessions.latest_of(name, _SESSIONS_LOOKED_AT)
+    reached = [
+        (id_, started)
+        for id_, folder, started in latest
+        if store.activity(id_).began() and not (folder and store.projects.excludes_folder(folder))
+    ]
+    given = (store.usage.last_given(id_) for id_, _ in reached)
+    started = max((at for _, at in reached), default=None)
     conditions = {
         Condition.FAULTY: faults,
         Condition.SWITCHING: state.is_pending,
         Condition.OFF: state.phase is not Phase.ON,
+        Condition.ABSENT: state.is_out_of_reach,
         Condition.BARRED: store.settings().permissions(name).access == Access.NONE,
         Condition.UNTRIED: (started or 0) < (state.on_since or 0) or not started,
     }

@@ -60,7 +60,7 @@ class AgentStatus:
     """What the agent cannot do that others can."""
     version: str = ""
     condition: str = ""
-    """`working`, `faulty`, `untried`, `switching`, `barred` or `off`."""
+    """`working`, `faulty`, `untried`, `switching`, `barred`, `absent` or `off`."""
     last_given: float | None = None
     hook_trust: str | None = None
     """`trusted`, `new` or `changed`, for an agent that is on and asks before it runs hooks."""
@@ -272,7 +272,7 @@ def _agent_status(
         older_sessions=older_sessions,
         lacks=list(link.agent.lacks),
         version=link.version,
-        last_session=health.last_session,
+        last_session=runtime.store.sessions.last_start(state.agent),
         condition=str(health.condition),
         last_given=health.last_given,
     )

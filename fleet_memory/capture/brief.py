@@ -105,7 +105,10 @@ def give_brief(store: Store, principal: Principal, brief: Brief, takes_over: boo
     """Record that a session has read a brief and its outside content. Return it framed."""
     store.sessions.record_taints(principal.session, brief.taints)
     id_ = brief.conversation.id
-    store.activity(principal.session).record(ActivityKind.HANDOFF, [id_], tokens_in(brief.text))
+    activity = store.activity(principal.session)
+    if takes_over or activity.latest(ActivityKind.HANDOFF) != [id_]:
+        # A tool's reply has its tokens counted as such.
+        activity.record(ActivityKind.HANDOFF, [id_], tokens_in(brief.text) * takes_over)
     if takes_over and (session := store.sessions.get(principal.session, principal.agent)):
         store.sessions.note(session._replace(continues=id_))
     return f"{OPEN}{brief.text}\n{CLOSE}"

@@ -84,7 +84,10 @@ def expire_conversations(store: Store) -> None:
     if ids := expired_conversations(store):
         with store.archive().transaction():
             store.archive().conversations.delete(ids)
-            store.put(meta.PURGE_PENDING, new_id())
+            with store.transaction():
+                for id_ in ids:
+                    store.usage.erase_subjects(id_)
+                store.put(meta.PURGE_PENDING, new_id())
 
 
 def _records(store: Store, memory_ids: Sequence[str]) -> list[Record]:

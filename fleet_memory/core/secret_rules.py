@@ -349,8 +349,8 @@ _CONTEXT_RULES = (
     *_assignments("api-token", _TOKEN_NAMES, is_opaque_token, is_opaque_token),
     Rule(
         "api-token",
-        tuple(f"-{name}" for name in _KEY_FLAGS),
-        rf"(?<![\w-])-[\w-]{{0,24}}?(?<=-)(?P<label>(?i:(?:{'|'.join(_KEY_FLAGS)})"
+        _KEY_FLAGS,
+        rf"(?<![\w-])-[\w-]{{0,23}}?(?P<label>(?i:(?:{'|'.join(_KEY_FLAGS)})"
         rf"{_NOT_A_CREDENTIAL_NAME})){_NEXT_ARGUMENT}{_BARE}",
         is_flagged_key,
         reach=24,

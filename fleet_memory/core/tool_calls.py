@@ -71,16 +71,13 @@ class ToolCall(NamedTuple):
         return cls("Run", subject, list(paths), commands, list(others), root, folders)
 
     @property
-    def gist(self) -> str:
-        """Its programs and its first file within the working copy, without any other argument."""
+    def programs(self) -> list[str]:
+        """The plain names of the programs that a command line starts itself."""
         # Not `commands`, which also has the arguments that a wrapper might run.
         typed = split_commands(self.subject) if self.commands else ()
         first = (next((word for word in each.words if "=" not in word), "") for each in typed)
-        programs = (program_name(word) for word in first if word != "cd")
-        plain = dict.fromkeys(each for each in programs if re.fullmatch(r"[\w.+-]{1,40}", each))
-        within = (each for each in self.paths if not (is_absolute(each) or each[:1] == "~"))
-        paths = [each for each in within if not each.startswith("..") and len(each) <= 200]
-        return " ".join([*list(plain)[:3], *paths[:1]])
+        names = (program_name(word) for word in first if word != "cd")
+        return list(dict.fromkeys(each for each in names if re.fullmatch(r"[\w.+-]{1,40}", each)))
 
     @property
     def only_reads(self) -> bool:

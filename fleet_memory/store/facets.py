@@ -46,6 +46,11 @@ class Selection:
     def count(self) -> int:
         return int(self._rows("SELECT count(*) FROM memories m WHERE {}")[0][0])
 
+    def fingerprint(self) -> str:
+        """Return a value that changes when a memory enters or leaves it."""
+        query = "SELECT count(*), total(number), total(number * number) FROM memories m WHERE {}"
+        return "-".join(str(int(each)) for each in self._rows(query)[0])
+
     def ids(self) -> set[str]:
         return {id_ for (id_,) in self._rows("SELECT id FROM memories m WHERE {}")}
 

@@ -115,9 +115,10 @@ class Sessions(Repository):
         query = f"SELECT max(started) FROM ({_ALL_KNOWN}) WHERE agent = ?"
         return float(at) if (at := self._db.one(query, (agent,))) else None
 
-    def latest_ids(self, agent: str, most: int) -> list[str]:
-        query = f"SELECT id FROM ({_ALL_KNOWN}) WHERE agent = ? ORDER BY started DESC LIMIT ?"
-        return self._db.column(query, (agent, most))
+    def latest_of(self, agent: str, most: int) -> list[tuple[str, str, float]]:
+        """Return the id, folder and start of an agent's latest sessions and launches."""
+        query = f"SELECT id, folder, started FROM ({_ALL_KNOWN}) WHERE agent = ?"
+        return self._db.execute(f"{query} ORDER BY started DESC LIMIT ?", (agent, most)).fetchall()
 
     def identities(self) -> list[str]:
         return self._db.column("SELECT DISTINCT identity FROM sessions WHERE identity != ''")

@@ -13,7 +13,7 @@ _ADD = """ON CONFLICT DO UPDATE SET events = events + excluded.events,
 _OF_ACTIVITY = f"""SELECT CAST(at / {clock.HOUR} AS INTEGER), kind, count(*), sum(ids), sum(tokens)
     FROM (SELECT DISTINCT at, kind, tokens,
             length(memory_ids) - length(replace(memory_ids, ' ', '')) + (memory_ids != '') AS ids
-        FROM activity WHERE tokens AND at >= ?1 AND at < ?2)
+        FROM activity WHERE (tokens OR kind = 'handoff') AND at >= ?1 AND at < ?2)
     WHERE true GROUP BY 1, 2"""
 
 

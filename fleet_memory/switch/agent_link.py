@@ -146,7 +146,7 @@ class AgentLink:
                 message = f"{file.path} was changed, so {self.agent.title} may have no memory."
                 step = "Delete it, and run `fleet-memory on`."
                 found.append(Attention("override", f"{message} {step}"))
-        return found + (self.user_file.attention() if self.user_file else [])
+        return found
 
     def remarks(self, moment: Moment) -> list[Attention]:
         with adapter_errors(self.agent):

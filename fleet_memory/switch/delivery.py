@@ -50,6 +50,7 @@ def delivery_faults(runtime: Runtime, link: AgentLink, since: float) -> Iterator
             printable(each) or "a folder"
             for each, why in missed.items()
             if why == cause and os.path.isdir(each or "/")
+            if not (each and store.projects.excludes_folder(each))
         ]:
             where = f"{title}'s latest session in {first_few(folders, 3)}"
             if cause == "hook":

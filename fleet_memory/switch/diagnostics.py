@@ -66,6 +66,7 @@ def left_for_user(
             yield from native_write_attention(link, plan)
         if not (state.is_standalone or state.blocked):
             yield from link.remarks("status")
+            yield from link.user_file.attention() if link.user_file else ()
     elif not (state.is_pending or state.wanted_on):
         yield from _while_off(link, state)
 

@@ -171,6 +171,7 @@ def preview_on(
                 entry.attention += entry.plan.left_for_user()
             if not standalone:
                 entry.attention += link.problems() + link.remarks("on")
+                entry.attention += link.user_file.attention() if link.user_file else []
                 entry.attention += link.trust_warning(entry.files)
             paths = (file.path for file in entry.files)
             entry.attention += tracked_file_attention(runtime.machine, paths)

@@ -42,6 +42,14 @@ def test_what_sessions_got_is_counted_once_and_outlasts_their_records(on_world, 
     assert not any(list(world.ok("status")["benefit"]["weeks"][-1].values())[1:])
 
 
+def test_a_brief_that_a_tool_gives_is_one_handoff_at_the_cost_of_its_replies(on_world):
+    ClaudeSession(on_world, "s0", first_prompt="Move the thumbnails to libvips.").stops()
+    session, before = ClaudeSession(on_world), totals(on_world)["tokens"]
+    replies = [session.call("memory_history", action="handoff", id="s0")[1] for _ in range(2)]
+    assert "libvips" in replies[0] and totals(on_world)["handoffs"] == 1
+    assert 0 < totals(on_world)["tokens"] - before <= sum(map(tokens_in, replies))
+
+
 def test_imported_notes_are_not_learned_and_an_empty_start_is_none(on_world):
     ClaudeSession(on_world)
     on_world.claude_notes({"ports.md": "The web server is on 8080."})

@@ -1,6 +1,7 @@
 """Whether memory is said to work."""
 
 import json
+import shutil
 
 import pytest
 
@@ -65,3 +66,19 @@ def test_it_does_not_work_without_its_files_or_without_access(on_world):
     for name in ("claude", "codex"):
         on_world.ok("config", "set", f"agents.{name}.access", "none")
     assert verdict(on_world) == "No. You have given no agent access."
+
+
+def test_neither_a_launch_that_failed_nor_an_excluded_project_shows_anything(on_world):
+    on_world.put_on_path("claude", "raise SystemExit(1)")
+    assert on_world.spawn("run", "claude").returncode == 1
+    diary = on_world.repo("diary")
+    on_world.ok("projects", "exclude", diary)
+    ClaudeSession(on_world, cwd=diary), PastSession(on_world, cwd=diary)
+    assert verdict(on_world).startswith("Not known yet")
+    assert "diary" not in on_world.run("status").output
+
+
+def test_an_agent_whose_folder_is_gone_is_not_working(on_world):
+    ClaudeSession(on_world)
+    shutil.rmtree(on_world.claude)
+    assert agent(on_world)["condition"] == "absent"

@@ -1,11 +1,13 @@
 """What is said of guards, pins, tags and calls is what holds."""
 
+import random
+
 import pytest
 
 from fleet_memory.core.properties import tags_in, without_tag
 from support.devices import sync_all
 from support.transcripts import ClaudeSession
-from support.world import messages
+from support.world import messages, write
 
 
 def test_the_end_or_the_replacing_of_a_guard_is_told(world):
@@ -59,10 +61,18 @@ def subjects(world, command):
 
 
 def test_of_a_call_only_its_programs_and_a_file_of_the_project_are_kept(on_world):
-    command = "cd . && WORD=quokka psql -c 'select zebra' -f /srv/diary.sql db/up.sql | tail"
+    write(on_world.cwd / "db/up.sql", "")
+    command = "cd . && WORD=quokka psql -c 'select zebra' -U jo@example.org"
+    command += " -f /srv/diary.sql db/up.sql | tail"
     assert subjects(on_world, command) == ["psql tail db/up.sql"]
     on_world.ok("conversations", "forget", "s1", "--yes")
     assert b"db/up.sql" not in on_world.stored_bytes()
+
+
+def test_no_call_is_kept_that_holds_a_credential(on_world):
+    key = f"{random.Random(1).randbytes(9).hex()}/Zq{random.Random(2).randbytes(9).hex()}"
+    assert subjects(on_world, f"psql --password {key}") == [""]
+    assert key.encode() not in on_world.stored_bytes()
 
 
 def test_no_call_is_kept_where_conversations_are_not(on_world):

@@ -53,6 +53,7 @@ def test_a_credential_in_prose_is_found_and_masked(wording):
     [
         *("acme deploy --api-key {}", "Run `acme --access-token {}` first.", "acme -ApiKey {}"),
         *("acme --client-secret '{}' up", "acme --license-key={}", "acme --api-key \\\n  {}"),
+        *("acme --access_token {}", "acme --accessToken {}", "acme --authtoken {}"),
         *('["acme", "--api-key", "{}"]', "args:\n  - --api-key\n  - {}"),
     ],
 )

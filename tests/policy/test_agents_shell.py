@@ -198,7 +198,7 @@ def test_an_excluded_projects_text_is_printed_in_no_agents_shell(on_world):
         (None, "list", "--all"),
         (None, "show", memory["id"]),
         (None, "log", memory["id"]),
-        (None, "conversations", "list", "--repository", "*"),
+        (None, "conversations", "list", "--all"),
         (None, "conversations", "read", "s1"),
         (diary, "list"),
         (diary, "show", "plans"),

@@ -189,7 +189,7 @@ def over_http(scene):
         for gives, tool, arguments in tool_calls(project=f"{HOST}/{scene.cwd.name}"):
             yield "token", tool, gives, served.call(token, tool, **arguments)[1]
         home = browser.get(f"{served.url}/sign-in", params=scene.world.ok("tokens", "sign-in")).url
-        for gives, page in (("m", "memories"), ("c", "conversations"), ("d", "documents")):
+        for gives, page in (("m", "memories"), ("c", "sessions"), ("d", "documents")):
             found = browser.get(home.join(page), params={"q": QUERY}).raise_for_status()
             yield "console", page, gives, found.text
 

@@ -183,10 +183,13 @@ class HookCall(NamedTuple):
     def gist_to_keep(self, call: "ToolCall") -> str:
         """Return a call's gist for the session's timeline, unless it may tell what it must not."""
         from fleet_memory.core.secrets import find_secret
+        from fleet_memory.recall.irrelevance import gist_of
 
-        store, gist = self.store, call.gist
-        is_kept = store.settings().log_conversations and not find_secret(gist)
-        return gist if is_kept and not store.projects.excludes_any_inside(call.root) else ""
+        store = self.store
+        if not store.settings().log_conversations or self.session in store.derivations.forgotten():
+            return ""
+        is_private = find_secret(call.subject) or store.projects.excludes_any_inside(call.root)
+        return "" if is_private else gist_of(call)
 
     def is_first_to_answer(self, event: str) -> bool:
         """Claim this event, and return whether no other set of our hooks has answered it.

@@ -17,6 +17,8 @@ def test_all_is_every_page_of_the_list_and_the_ticks_outlive_an_action(world, co
     spared = console.rows.first.locator(".name bdi").first.inner_text()
     console.page.get_by_label(f"Select {spared}", exact=True).uncheck()
     console.sees("29 selected")
+    console.press("Pin")  # which moves the spared one to the second page
+    console.sees("Pinned 29 memories.", "29 selected")
     console.fill(tag="new")
     console.press("Add the tag")
     console.sees("Tagged 29 memories.", "29 selected", "#new")
@@ -38,9 +40,10 @@ def test_all_never_takes_what_came_after_the_list_was_shown(world, open_console)
     console = open_console(java_script_enabled=False).go("/memories")
     console.page.get_by_label("Select all 26").check()
     world.save("late")
+    world.ok("forget", "n3")
     console.press("Forget")
     console.sees("The list has changed")
-    assert len(world.names()) == 27
+    assert len(world.names()) == 26
 
 
 def test_a_guard_is_marked_and_listed_and_ends_only_after_a_question(world, console):

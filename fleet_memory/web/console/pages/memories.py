@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fleet_memory.app import browse
 from fleet_memory.app.folders import scope_name
@@ -19,6 +19,8 @@ from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
+ONE_PAGE = "page"
+"""What stands for the fingerprint of a list that is shown whole."""
 _GROUPS = 24
 _SHOWN_WITHHELD = 5
 
@@ -48,6 +50,7 @@ def memories(request: Request) -> Outcome:
     values = {
         "text": text,
         "listed": listed,
+        "fingerprint": _fingerprint(request, listed, wanted, State.LIVE),
         "is_cut": text and len(listed.items) == browse.BEST,
         "incomplete_reason": incomplete_reason,
         "facets": list(Facet),
@@ -77,7 +80,8 @@ def restore_missing(request: Request) -> Outcome:
 @routes.page("/trash")
 def trash(request: Request) -> Outcome:
     listed = browse.records_in(request.runtime, State.TRASHED, request.number("page", 1))
-    return Render("trash", {"listed": listed, "days": TRASH_DAYS})
+    fingerprint = _fingerprint(request, listed, {}, State.TRASHED)
+    return Render("trash", {"listed": listed, "days": TRASH_DAYS, "fingerprint": fingerprint})
 
 
 @routes.page("/guards")
@@ -89,6 +93,13 @@ def wanted_facets(request: Request, prefix: str = "") -> dict[Facet, str]:
     """Return the facets that narrow a list, in the order in which they were chosen."""
     names = {prefix + facet: facet for facet in Facet}
     return {names[key]: value for key, value in request.given.items() if key in names and value}
+
+
+def _fingerprint(
+    request: Request, listed: Paged[Any], wanted: Mapping[Facet, str], state: State
+) -> str:
+    is_whole = len(listed.items) == listed.total
+    return ONE_PAGE if is_whole else browse.list_fingerprint(request.runtime, wanted, state)
 
 
 def _grouping(request: Request, wanted: Mapping[Facet, str]) -> Facet:

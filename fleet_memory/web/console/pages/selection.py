@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from fleet_memory.app import browse
 from fleet_memory.app.guards import list_guards
 from fleet_memory.app.memories import Memories
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, Outdated
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
-from fleet_memory.web.console.pages.memories import wanted_facets
+from fleet_memory.web.console.pages.memories import ONE_PAGE, wanted_facets
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -56,17 +56,17 @@ def ask_about_guards(request: Request, ids: Sequence[str]) -> Render | None:
 
 
 def _selected(request: Request) -> list[str]:
-    """Return the ticked ids. With `everything`, that is all but those unticked on the page."""
+    """Return the ticked ids. With `everything`, that is all but those unticked."""
     ticked = [id_ for each in request.given.getlist("selected") for id_ in each.split(",") if id_]
     if not request["everything"]:
         return list(dict.fromkeys(ticked))
-    shown, total = set(request["shown"].split(",")), request.number("everything")
-    state = State.TRASHED if request["do"] == "restore" else State.LIVE
-    wanted = wanted_facets(request, "only.")
-    listed = shown if len(shown) == total else browse.all_matching(request.runtime, wanted, state)
-    if len(listed) != total:
-        raise Outdated("The list has changed since it was shown, so nothing was done. Look again.")
-    return sorted(listed - shown.difference(ticked) if ticked else listed)
+    listed = shown = set(request["shown"].split(","))
+    if request["everything"] != ONE_PAGE:
+        state = State.TRASHED if request["do"] == "restore" else State.LIVE
+        wanted = wanted_facets(request, "only.")
+        listed = browse.all_listed(request.runtime, wanted, state, request["everything"])
+    unticked = shown.difference(ticked) if ticked else set()  # without scripts, none is ticked
+    return sorted(listed - unticked - set(request["spared"].split(",")))
 
 
 def _pin(memories: Memories, id_: str) -> None:

@@ -195,28 +195,35 @@ function restoreTyping() {
 
 // Ticks: "Select all" covers the other pages too, and the ticks outlive an action on them.
 
+const idsOf = (selector) => all(selector).map((box) => box.value);
+// The unticked rows that an action has moved to another page.
+const sparedIds = () => document.querySelector("[name=spared]").value.split(",").filter(Boolean);
+
 function countTicks() {
   const [everything, boxes] = [document.querySelector("[data-select-all]"), all("[name=selected]")];
   if (!everything) return;
-  const ticked = boxes.filter((box) => box.checked).length;
-  everything.checked = everything.value > boxes.length ? everything.checked && ticked > 0 : ticked === boxes.length;
-  const count = everything.checked ? everything.value - boxes.length + ticked : ticked;
-  everything.indeterminate = count > 0 && count < everything.value;
+  const [total, ticked] = [Number(everything.dataset.selectAll), idsOf("[name=selected]:checked").length];
+  everything.checked = total > boxes.length ? everything.checked && ticked > 0 : ticked === boxes.length;
+  const count = everything.checked ? total - boxes.length + ticked - sparedIds().length : ticked;
+  everything.indeterminate = count > 0 && count < total;
   document.querySelector("[data-selected]").textContent = count ? `${count.toLocaleString("en")} selected` : "";
 }
 
 function onTick(box) {
-  if (box.matches("[data-select-all]")) for (const each of all("[name=selected]")) each.checked = box.checked;
+  if (box.matches("[data-select-all]")) {
+    for (const each of all("[name=selected]")) each.checked = box.checked;
+    box.form.elements.spared.value = "";
+  }
   countTicks();
 }
 
 function carryTicks(sent) {
   const everything = sent.querySelector("[data-select-all]");
   if (!everything) return;
-  const unticked = all("[name=selected]:not(:checked)").map((box) => box.value);
-  const ticked = all("[name=selected]:checked").map((box) => box.value);
-  const total = everything.checked ? everything.value : null;
-  sessionStorage.setItem("ticks", JSON.stringify({ list: location.href, total, ticked, unticked }));
+  const ticked = idsOf("[name=selected]:checked");
+  const unticked = [...idsOf("[name=selected]:not(:checked)"), ...sparedIds()];
+  const fingerprint = everything.checked && everything.value !== "page" ? everything.value : null;
+  sessionStorage.setItem("ticks", JSON.stringify({ list: location.href, fingerprint, ticked, unticked }));
 }
 
 function restoreTicks() {
@@ -224,9 +231,11 @@ function restoreTicks() {
   const saved = everything && JSON.parse(sessionStorage.getItem("ticks"));
   if (everything) sessionStorage.removeItem("ticks");
   if (saved && (saved.list === location.href || document.querySelector("[role=alert]"))) {
-    everything.checked = saved.total === everything.value;
+    everything.checked = saved.fingerprint === everything.value;
     const isTicked = (id) => (everything.checked ? !saved.unticked.includes(id) : saved.ticked.includes(id));
     for (const box of all("[name=selected]")) box.checked = isTicked(box.value);
+    const elsewhere = saved.unticked.filter((id) => !idsOf("[name=selected]").includes(id));
+    everything.form.elements.spared.value = everything.checked ? elsewhere.join() : "";
   }
   countTicks();
 }
