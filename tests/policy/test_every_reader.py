@@ -29,6 +29,11 @@ class Scene:
         self.world, self.cwd, self.launch = world, world.cwd, {}
         self.fleet = FleetMemory(world.store, world.env)
 
+    @property
+    def is_excluded(self):
+        listed = self.world.ok("projects")["projects"]
+        return any(each["excluded"] and str(self.cwd) in each["working_copies"] for each in listed)
+
     def set(self, key, value):
         self.world.ok("config", "set", key, value, "--yes")
 
@@ -217,7 +222,11 @@ def owner(scene):
         yield command[0], gives, scene.world.run(*command, cwd=scene.cwd).output
     calls = library_calls(scene.fleet, scene.cwd)
     # By its id, the owner reads a conversation from anywhere.
-    yield from (each for each in calls if each[0] != "ConversationsGroup.read")
+    for name, gives, text in (each for each in calls if each[0] != "ConversationsGroup.read"):
+        if name == "FleetMemory.pack" and scene.is_excluded:  # a pack is made for a model
+            assert not re.search(WORDS["m"], text)
+        else:
+            yield name, gives, text
 
 
 def bundle(scene):
