@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.app.history import link_names
+from fleet_memory.app.memories import closed_projects
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
 from fleet_memory.core.ids import digest
@@ -58,13 +59,21 @@ class Conflict:
 
 def find_conflicts(runtime: Runtime) -> list[Conflict]:
     found: dict[str, Conflict] = {}
+    closed = closed_projects(runtime)
     for plan, link in _plans(runtime):
         items = ((each.folder, item) for each in plan.folders for item in each.items)
         for folder, item in items:
-            if item.needs_a_decision and item.memory and folder:
+            if (
+                item.needs_a_decision
+                and item.memory
+                and folder
+                and item.memory.scope_ref not in closed
+            ):
                 conflict = _with_a_note(runtime, plan.source, folder, item, item.memory, link)
                 found.setdefault(conflict.id, conflict)
-    with_devices = syncing.sync_conflicts(runtime.store)
+    with_devices = (
+        c for c in syncing.sync_conflicts(runtime.store) if c.memory.scope_ref not in closed
+    )
     return [*found.values(), *(_with_a_device(runtime, each) for each in with_devices)]
 
 

@@ -12,6 +12,7 @@ from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.manager import Plugins, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.imports import known_stores_at
+from fleet_memory.app.memories import memories_here
 from fleet_memory.capture.transcript_tail import conversations_with_transcripts
 from fleet_memory.core.errors import Attention, InvalidInput, Outdated
 from fleet_memory.core.memory import Scope, ScopeRef
@@ -61,7 +62,7 @@ class Export:
                 step = "Name one of the project's working copies."
                 raise InvalidInput(f"{project} is no folder. {step}")
             runtime.cwd = project.resolve()
-            self._scope_refs = View(runtime.store, runtime.principal()).scope_refs(Scope.PROJECT)
+            self._scope_refs = memories_here(runtime).view.scope_refs(Scope.PROJECT)
         self._whole = _whole_export(runtime, name, path, options)
 
     def plan(self) -> Plan:
@@ -173,7 +174,9 @@ class _FolderExport:
         if source.is_one_memory:
             scope_refs = [scope_ref for scope_ref in counts if self._is_shareable(scope_ref)]
         else:
-            scope_refs = list(counts) if options.everything else here
+            scope_refs = (
+                list(counts) if options.everything else memories_here(runtime).view.scope_refs()
+            )
         target = Target(NoteStore(folder, loaded=True), exported=scope_refs)
         self._exporter = Exporter(store, source, {folder: [target]}, options, here=here)
         self._attention = []

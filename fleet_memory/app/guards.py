@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fleet_memory.app.memories import memories_here
+from fleet_memory.app.memories import closed_projects, memories_here
 from fleet_memory.app.saving import Saved
 from fleet_memory.core import call_patterns
 from fleet_memory.core.errors import InvalidInput
@@ -28,7 +28,9 @@ _PROSE = {"never", "don't", "dont", "do", "no", "not", "any", "avoid", "stop", "
 def list_guards(runtime: Runtime) -> list[Guard]:
     records, guards = runtime.store.records, runtime.store.guards
     found = ((records.get(id_), patterns) for id_, patterns in guards.patterns().items())
-    return [Guard(r.memory, patterns) for r, patterns in found if r and guards.is_in_force(r)]
+    in_force = (Guard(r.memory, patterns) for r, patterns in found if r and guards.is_in_force(r))
+    closed = closed_projects(runtime)
+    return [each for each in in_force if each.memory.scope_ref not in closed]
 
 
 def guard_patterns(runtime: Runtime) -> dict[str, list[str]]:
@@ -46,11 +48,14 @@ def hand_guard_on(runtime: Runtime, old: Memory, new: Memory) -> Guard:
 
 def ended_guards(saved: Saved) -> list[str]:
     """Return a line for each guard that a save has ended, with the command that moves it."""
+    return moving_lines(saved.ended, saved.memory.name)
+
+
+def moving_lines(ended: Sequence[Guard], successor: str) -> list[str]:
     return [
         f"{old.name} was a guard, and no longer stops {', '.join(patterns)}. To have "
-        f"{saved.memory.name} stop that: "
-        + terminal.join(["fleet-memory", "guard", saved.memory.name, *patterns])
-        for old, patterns in saved.ended
+        f"{successor} stop that: " + terminal.join(["fleet-memory", "guard", successor, *patterns])
+        for old, patterns in ended
     ]
 
 

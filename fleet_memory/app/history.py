@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fleet_memory.app.memories import can_be_undone, memories_here
+from fleet_memory.app.memories import can_be_undone, closed_projects, memories_here
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.memory import Content, Memory
@@ -42,7 +42,7 @@ def latest_changes(
 ) -> list[ChangeEntry]:
     """Return the newest revisions of one memory, or else of all."""
     records, entries = runtime.store.records, []
-    for revision in records.latest_revisions(limit, skip, memory_id):
+    for revision in records.latest_revisions(limit, skip, memory_id, closed_projects(runtime)):
         earlier = revision.number > 1 and records.revision(revision.memory_id, revision.number - 1)
         sides = (earlier.content if earlier else None, revision.content)
         names, with_ids = records.link_names(*sides), content_diff(*sides, {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fleet_memory.app.memories import memories_here
+from fleet_memory.app.memories import closed_projects, memories_here
 from fleet_memory.core.errors import Attention, InvalidInput
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.text import counted
@@ -24,7 +24,8 @@ def run_lint(
 
 def lost_reference_notices(runtime: Runtime) -> Iterator[Attention]:
     """Yield a notice of the memories that are marked for naming what a repository has lost."""
-    marks = (mark for mark in runtime.store.marks.all() if not mark.dismissed)
+    hidden = set(runtime.store.records.ids_in(closed_projects(runtime)))
+    marks = (m for m in runtime.store.marks.all() if not (m.dismissed or m.memory_id in hidden))
     lost = {mark.memory_id: mark.detail for mark in marks if mark.kind in OF_THE_REPOSITORY}
     for record in filter(None, map(runtime.store.records.get, list(lost)[:1])):
         count = counted(len(lost), "memory names", "memories name")

@@ -8,10 +8,10 @@ from pathlib import Path
 from fleet_memory.app.limiting import Limits
 from fleet_memory.app.links import Neighbour, neighbours
 from fleet_memory.app.saving import Draft, Saved, Saver, saving_principal
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
-from fleet_memory.core.memory import Content, Memory, Scope, team_id
+from fleet_memory.core.memory import Content, Memory, Scope, ScopeRef, team_id
 from fleet_memory.core.note_text import as_description
 from fleet_memory.core.patch import Edit, apply_edits
 from fleet_memory.core.properties import as_mapping, tag_key, values_of, with_lists, without_tag
@@ -277,12 +277,26 @@ def can_be_undone(record: Record, change: Revision) -> bool:
 
 def memories_here(runtime: Runtime, thread: str = "") -> Memories:
     """Return the memories as whoever is acting sees them from the current folder."""
-    return Memories(runtime.store, runtime.principal(thread))
+    return _unless_excluded(Memories(runtime.store, runtime.principal(thread)))
 
 
 def memories_to_write(runtime: Runtime, thread: str = "") -> Memories:
     """Return them as `memories_here` does, for a caller that brings new text."""
-    return Memories(runtime.store, saving_principal(runtime, thread), ends_guards=True)
+    principal = saving_principal(runtime, thread)
+    return _unless_excluded(Memories(runtime.store, principal, ends_guards=True))
+
+
+def _unless_excluded(memories: Memories) -> Memories:
+    if memories.view.is_excluded:  # an empty answer would be a false one
+        raise Excluded
+    return memories
+
+
+def closed_projects(runtime: Runtime) -> list[ScopeRef]:
+    """Return the scopes of which whoever is acting is shown nothing."""
+    if not runtime.store.projects.has_exclusions():
+        return []
+    return View(runtime.store, runtime.principal()).closed_projects()
 
 
 def as_file(memory: Memory) -> bytes:

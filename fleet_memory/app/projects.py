@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fleet_memory.app.memories import closed_projects
 from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.limits import NAME_CHARACTERS, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
@@ -55,7 +56,7 @@ def list_projects(runtime: Runtime) -> list[ProjectSummary]:
             if not any(is_same_folder(checkout.root, each) for each in present[project_id]):
                 present[project_id] += [checkout.root, *checkout.linked_worktrees]
     names = {project.id: project.name for project in projects.all()}
-    found = []
+    found, closed = [], closed_projects(runtime)
     for project in projects.all():
         folders = list(filter(os.path.isdir, present[project.id]))
         known = projects.working_copies(project.id)
@@ -65,7 +66,7 @@ def list_projects(runtime: Runtime) -> list[ProjectSummary]:
             counts.get(ScopeRef(Scope.PROJECT, project.id), 0),
             folders,
             [at for at in known if not any(is_same_folder(at, each) for each in folders)],
-            projects.remotes(project.id),
+            [] if ScopeRef(Scope.PROJECT, project.id) in closed else projects.remotes(project.id),
             projects.is_shared(project.id),
             names.get(project.bound_to),
             bool(project.excluded),

@@ -1,6 +1,6 @@
 """Searching memories, the pack for a prompt, and saving with a hint about duplicates."""
 
-from fleet_memory.app.memories import memories_to_write
+from fleet_memory.app.memories import memories_here, memories_to_write
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.view import agent_principal
@@ -14,7 +14,8 @@ from fleet_memory.runtime import Runtime
 
 
 def search_memories(runtime: Runtime, query: Query, thread: str = "") -> Results:
-    return search(Searcher(runtime.store, runtime.principal(thread), runtime.env), query)
+    principal = memories_here(runtime, thread).view.principal
+    return search(Searcher(runtime.store, principal, runtime.env), query)
 
 
 def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str = "") -> Pack:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fleet_memory.app.memories import closed_projects
 from fleet_memory.app.review_kinds import KINDS, Found, ReviewItem, require_approver
 from fleet_memory.core.errors import Ambiguous, Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory, Scope
@@ -29,15 +30,19 @@ class Inbox:
         """`searched` has the results that a door has kept for the slow kinds."""
         self._runtime = runtime
         self._found = dict(searched or {})
+        self._closed = set(closed_projects(runtime))
 
     def ids(self, kind: str) -> list[str]:
-        return list(self._search(kind).entries)
+        entries = self._search(kind).entries
+        return [id_ for id_ in entries if not self._closed or self.get(kind, id_)]
 
     def get(self, kind: str, id_: str) -> ReviewItem | None:
         """Return an item as it is now, or None if it was settled since the search."""
         entry = self._search(kind).entries.get(id_)
         item = None if entry is None else KINDS[kind].describe(self._runtime, entry)
-        return item and item._replace(kind=kind, id=id_)
+        if item is None or self._closed.intersection(item.scope_refs):
+            return None
+        return item._replace(kind=kind, id=id_)
 
     def items(self, kinds: Sequence[str] = (), session: str = "") -> list[ReviewItem]:
         """Return the items of these kinds, or else of all. `session` keeps those that it caused."""
@@ -81,6 +86,13 @@ class Inbox:
         if choice in ("approve", "trust"):
             require_approver(self._runtime)
         return seen.choices[choice].act(self._runtime, overwrite) or []
+
+    def changes_a_guard(self, item: ReviewItem, choice: str) -> bool:
+        """Return whether a choice would end or reword a guard, which no decision in bulk does."""
+        if item.proposal:
+            return choice != "reject" and any(step.for_guards for step in item.proposal.steps)
+        chosen = item.choices.get(choice)
+        return bool(chosen and self._runtime.store.guards.has(chosen.trashes))
 
     def is_from_here(self, item: ReviewItem) -> bool:
         """Return whether an item belongs to the current project.
@@ -135,7 +147,8 @@ def review_lines(counts: Mapping[str, int | None]) -> Iterator[str]:
 
 def store_problems(runtime: Runtime) -> Iterator[Attention]:
     """Yield what is wrong in the store, and a notice of each kind that has one and is waiting."""
-    yield from store_attention(runtime.store)
+    yield from store_attention(runtime.store, closed_projects(runtime))
+    inbox = Inbox(runtime)
     for kind in KINDS.values():
-        if kind.notice and (count := len(kind.search(runtime).entries)):
+        if kind.notice and (count := len(inbox.ids(kind.name))):
             yield kind.notice(count)

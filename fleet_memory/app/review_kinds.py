@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fleet_memory.app.guards import moving_lines
 from fleet_memory.app.limiting import Limits
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core import clock
@@ -131,6 +132,12 @@ def approve_proposal(
     return Review(runtime.store, seen.proposal.kind).approve(seen, overwrite)
 
 
+def guards_to_move(approved: PendingProposal) -> list[str]:
+    """Return a line for each guard that it has superseded, with the command that moves it."""
+    kept = (step for step in approved.steps if step.content)
+    return [line for step in kept for line in moving_lines(step.ends, step.name)]
+
+
 def reject_proposal(runtime: Runtime, seen: PendingProposal) -> None:
     Review(runtime.store, seen.proposal.kind).reject(seen)
 
@@ -149,9 +156,10 @@ def item_of_proposal(pending: PendingProposal) -> ReviewItem:
         return saved
 
     label = "Approve and overwrite" if pending.is_outdated else "Approve"
-    choices = {"approve": Choice(label, f"Approved: {title}.", approve)}
+    moving = "".join(f" {line}" for line in guards_to_move(pending))
+    choices = {"approve": Choice(label, f"Approved: {title}.{moving}", approve)}
     if sources:
-        done = f"Approved: {title}. Now trusted: {sources}."
+        done = f"Approved: {title}. Now trusted: {sources}.{moving}"
         choices["trust"] = Choice("Approve and trust", done, trust)
     done = f"Rejected: {title}."
     choices["reject"] = Choice("Reject", done, lambda runtime, _: reject_proposal(runtime, pending))

@@ -9,6 +9,7 @@ from typing import Any
 from fleet_memory.app.benefit import Benefit, count_benefit
 from fleet_memory.app.health import AgentHealth, Health, health_of, store_faults
 from fleet_memory.app.lint import lost_reference_notices
+from fleet_memory.app.memories import closed_projects
 from fleet_memory.app.promotion import promotion_attention
 from fleet_memory.app.review import counts_for_status, store_problems
 from fleet_memory.app.team_binding import binding_attention
@@ -149,10 +150,11 @@ def is_switched_on(runtime: Runtime) -> bool:
 def store_totals(runtime: Runtime) -> dict[str, Any]:
     """Return the fields of `Status` that are quick to count in any store."""
     counts = runtime.store.records.counts()
+    latest = runtime.store.records.latest_revisions(1, without=closed_projects(runtime))
     return {
         "memories": sum(counts.values()),
         "projects": sum(scope_ref.scope is Scope.PROJECT for scope_ref in counts),
-        "last_change": next(iter(runtime.store.records.latest_revisions(1)), None),
+        "last_change": next(iter(latest), None),
     }
 
 

@@ -40,8 +40,10 @@ from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.store.captures import UNTOLD, PendingCapture
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
+from fleet_memory.store.marks import DISPUTED, Mark
 from fleet_memory.store.principal import standing_hold
 from fleet_memory.store.proposals import Proposed
+from fleet_memory.store.record_rows import AFTER_CAPTURE
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import Cutoff
 from fleet_memory.store.writer import Writer
@@ -84,9 +86,22 @@ def settle(
             lines.append(capture.notice)
         except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
             with store.transaction():
-                if store.captures.take(number) and pending.is_request:
+                is_taken = store.captures.take(number)
+                if is_taken and pending.is_request:
                     lines.append(f"{NOT_KEPT} {refusal}")
+                elif is_taken and (earlier := store.captures.get(pending.follows)):
+                    lines.append(_mark_as_doubtful(store, earlier))
     return printable(" ".join(" ".join(lines).split()))
+
+
+def _mark_as_doubtful(store: Store, capture: Memory) -> str:
+    """Mark a capture after which came words that cannot be kept, and return the user's line."""
+    detail = "the user's next prompt, which was not kept, may have corrected it"
+    store.marks.add(Mark(capture.id, DISPUTED, "", detail, capture.revision))
+    return (
+        f'fleet-memory marked "{capture.name}" as suspect, since what you typed next may correct '
+        "it and could not be kept. `fleet-memory review --kind lint` shows it."
+    )
 
 
 def kept_line(memory: Memory, command: str = "") -> str:
@@ -126,7 +141,8 @@ def is_abandoned(store: Store, pending: PendingCapture) -> bool:
 def expired_suggestions(store: Store) -> list[str]:
     suggested = store.proposals.all(ProposalKind.CORRECTION)
     oldest = store.days.ago(_SUGGESTION_DAYS) if suggested else 0
-    return [each.id for each in suggested if each.at < oldest]
+    # One that disputes a capture stays, or that would pass as true again.
+    return [e.id for e in suggested if e.at < oldest and AFTER_CAPTURE not in "".join(e.evidence)]
 
 
 def expire_suggestions(store: Store) -> None:
@@ -169,11 +185,15 @@ class _Capture:
             if not (store.captures.take(self._number) and is_wanted):
                 return None
             earlier = store.captures.get(pending.follows)
-            if earlier and may_concern(pending.text, words_of(earlier.body)):
-                return self._reword(writer, earlier, with_sequel(earlier.body, pending.text))
-            if pending.follows and not self._is_for_review(earlier):
+            if earlier and self._is_plain() and may_concern(pending.text, words_of(earlier.body)):
+                added = self._reword(writer, earlier, with_sequel(earlier.body, pending.text))
+                if added:
+                    return added
+            unjudged = None if self._has_the_agent_acted() else earlier
+            intent = intent_in(pending.text)
+            if pending.follows and not (unjudged or (intent and intent.may_be_kept)):
                 return None
-            if known:
+            if known and not unjudged:
                 if known.author.session != pending.session:
                     store.usage.confirm(known.id, pending.session)
                 if pending.is_request and is_a_quotation(known.body):  # "until Friday" moves
@@ -182,10 +202,9 @@ class _Capture:
             self._view.require("save", Scope.PROJECT)
             scope_ref = self._view.scope_for_new(Scope.PROJECT)
             if not pending.is_request:
-                self._suggest(writer, scope_ref, earlier)
+                self._suggest(writer, scope_ref, unjudged)
                 return None
-            is_plain = len(pending.text) <= _LONGEST_KEPT and GAP not in typed_part(pending.text)
-            hold = standing_hold(self._settings) or ("" if is_plain else _TOO_MUCH)
+            hold = standing_hold(self._settings) or ("" if self._is_plain() else _TOO_MUCH)
             principal = self._principal._replace(hold=hold)
             memory = writer.apply(
                 Change(Action.SAVE, principal, scope_ref, self._content(scope_ref))
@@ -196,12 +215,13 @@ class _Capture:
             store.activity(pending.session).record(ActivityKind.HELD, [memory.id])
         return None if hold else memory
 
-    def _is_for_review(self, earlier: Memory | None) -> bool:
-        """Return whether words after a capture may last, or nobody has judged what they correct."""
-        intent, pending = intent_in(self._pending.text), self._pending
-        events = self._store.activity(pending.session).events(pending.turn)
-        is_judged = not earlier or any(each.kind in _JUDGING for each in events)
-        return bool(intent and intent.may_be_kept) or not is_judged
+    def _is_plain(self) -> bool:
+        text = self._pending.text
+        return len(text) <= _LONGEST_KEPT and GAP not in typed_part(text)
+
+    def _has_the_agent_acted(self) -> bool:
+        events = self._store.activity(self._pending.session).events(self._pending.turn)
+        return any(each.kind in _JUDGING for each in events)
 
     def _reword(self, writer: Writer, memory: Memory, text: str) -> Memory | None:
         is_untouched = memory.is_captured and not (memory.successor or memory.rule)
@@ -284,25 +304,33 @@ class _Capture:
         return None
 
     def _suggest(self, writer: Writer, scope_ref: ScopeRef, after: Memory | None) -> None:
-        """`after` is the capture just before it, with which it shares no word."""
+        """`after` is the capture just before it, which is disputed for as long as it waits."""
         pending, proposals = self._pending, writer.proposals
         evidence = f"said to {pending.agent} in conversation {pending.session}"
         consent = self._store.findings.consent()
-        if consent and consent.covers(scope_ref.owner):  # the model judges it better
+        if after:
+            evidence += f"{AFTER_CAPTURE}{after.id}"
+            self.notice = (
+                f'What you typed next may correct "{after.name}". It waits in `fleet-memory '
+                "review`, and until you decide, agents get that memory as disputed."
+            )
+        elif consent and consent.covers(scope_ref.owner):  # the model judges it better
             return
         if earlier := proposals.corrections_stated_by(pending.text, scope_ref):
             proposals.note_repeat(earlier[0], evidence)
             return
-        content, author = check_content(self._content(scope_ref)), self._principal.author
+        content, intent = self._content(scope_ref), intent_in(pending.text)
+        if after and not (intent and intent.may_be_kept):  # alone, the words may say nothing
+            said = f': "{pending.text}"' * self._is_plain()
+            about = f"Typed right after {after.name}, which it may correct{said}"
+            content = content._replace(description=about)
+        content, author = check_content(content), self._principal.author
         if not self._store.tombstones.cover(content, [scope_ref]):
             reason = "You corrected an agent, and nothing was saved."
             proposal = proposals.open(ProposalKind.CORRECTION, author, reason, [evidence])
             proposals.add(proposal, Proposed(new_id(), scope_ref, 0, content), content.name)
-            if after:
-                self.notice = (
-                    f'fleet-memory left "{after.name}" as it is. What you typed next seems to be '
-                    "about something else, and waits in `fleet-memory review`."
-                )
+        elif after:
+            self.notice = _mark_as_doubtful(self._store, after)
 
     def _content(self, scope_ref: ScopeRef) -> Content:
         pending, text = self._pending, self._pending.text

@@ -3,6 +3,7 @@
 import re
 
 from fleet_memory.capture import phrases
+from fleet_memory.capture.intents import intent_in
 from fleet_memory.capture.sentences import fold
 from fleet_memory.core import words
 from fleet_memory.core.quotation import bare_words
@@ -20,11 +21,12 @@ def without_markers(text: str) -> str:
 
 def may_concern(prompt: str, earlier: str) -> bool:
     """Return whether a prompt shares a word with a text, or names too little to stand alone."""
+    is_a_rule = (intent := intent_in(prompt)) and intent.may_be_kept
     own, theirs = _subject(prompt), _subject(earlier)
     unspaced = sum(not re.fullmatch(words.WORD, term) for term in own)
     size = len(own) - unspaced + unspaced // _UNSPACED_TERMS
     have_numbers = re.search(r"\d", prompt) and re.search(r"\d", earlier)
-    return bool(size <= 1 or own & theirs or have_numbers)
+    return bool((size <= 1 and not is_a_rule) or own & theirs or have_numbers)
 
 
 def _subject(text: str) -> set[str]:

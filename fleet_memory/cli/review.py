@@ -135,7 +135,7 @@ def _show(
         call.warn(*(each.message for each in unchecked))
         if asks and items and call.is_interactive:
             require_approver(runtime)
-            _carry_out(call, inbox, _ask_about_each(call, items), False)
+            _carry_out(call, inbox, _ask_about_each(call, inbox, items), False)
             return
     listing = {
         "items": [item.to_json() for item in items],
@@ -172,9 +172,20 @@ def _decide(
         chosen = list(filter(inbox.is_from_here, found)) if is_for_here else found
         if others := len(found) - len(chosen):
             call.warn(f"Left waiting: {others:,} of other projects. --all-projects takes them too.")
+        chosen = chosen if names else _without_guards(call, inbox, chosen, choice)
         done = _carry_out(call, inbox, ((item, choice) for item in chosen), overwrite)
     if done["failed"] and (names or not done["approved"]):
         raise typer.Exit(1)
+
+
+def _without_guards(
+    call: Invocation, inbox: Inbox, items: Sequence[ReviewItem], choice: str
+) -> list[ReviewItem]:
+    left = {item.id: item for item in items if inbox.changes_a_guard(item, choice)}
+    for item in left.values():
+        step = f"`fleet-memory review {'reject' if choice == 'reject' else 'approve'} {item.id}`"
+        call.warn(f"Left waiting, as it concerns a guard: {item.title}. Name it: {step}.")
+    return [item for item in items if item.id not in left]
 
 
 def _carry_out(
@@ -204,7 +215,9 @@ def _carry_out(
     return done
 
 
-def _ask_about_each(call: Invocation, items: Sequence[ReviewItem]) -> Iterator[Decision]:
+def _ask_about_each(
+    call: Invocation, inbox: Inbox, items: Sequence[ReviewItem]
+) -> Iterator[Decision]:
     for position, item in enumerate(items):
         call.say(f"[{position + 1}/{len(items)}]", *_lines(item))
         answer = _answer(item)
@@ -214,7 +227,9 @@ def _ask_about_each(call: Invocation, items: Sequence[ReviewItem]) -> Iterator[D
             # "The rest" stops at another kind, where yes and no mean something else.
             alike = BY_NAME if item.kind in BY_NAME else [item.kind]
             rest = [each for each in items[position:] if each.kind in alike and answer != "q"]
-            yield from ((each, "approve" if answer == "A" else "reject") for each in rest)
+            choice = "approve" if answer == "A" else "reject"
+            rest[1:] = _without_guards(call, inbox, rest[1:], choice)  # the first was just shown
+            yield from ((each, choice) for each in rest)
             if left := len(items) - position - len(rest):
                 call.say(f"Left waiting: {left:,}.")
             return

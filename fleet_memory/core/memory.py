@@ -228,7 +228,7 @@ class Memory(NamedTuple):
     origin: str
     suspect: tuple[Doubt, ...] = ()
     disputed: bool = False
-    """Whether a change to it is held for approval, or is in conflict with another device's."""
+    """Whether a change or a possible correction waits in Review, or is in conflict."""
     properties: str = ""
     successor: str | None = None
     """The name of the memory that supersedes it."""

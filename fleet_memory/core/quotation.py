@@ -26,6 +26,11 @@ def with_sequel(quoted: str, prompt: str) -> str:
     return f'{quoted}{_SEQUEL}"{prompt}"'
 
 
+def without_last_sequel(quoted: str) -> str:
+    before, seam, _ = quoted.rpartition(f'"{_SEQUEL}"')
+    return f'{before}"' if seam else quoted
+
+
 def prompts_in(quoted: str) -> list[str]:
     """Return the request that a quotation quotes, and each prompt that was added to it."""
     if not (opening := _OPENING.match(quoted)):

@@ -133,6 +133,11 @@ class View:
         is_denied = self.principal.permissions.refusal("read", scope_ref.scope)
         return self.principal.is_owner or not (is_shut_out or is_denied)
 
+    def closed_projects(self) -> list[ScopeRef]:
+        """Return the scopes of the excluded projects that it may not read."""
+        excluded = (ScopeRef(Scope.PROJECT, id_) for id_ in self.store.projects.excluded_ids())
+        return [each for each in excluded if not self.may_read(each)]
+
     def may_see(self, memory: Memory) -> bool:
         """Return whether a memory is open to it at all, wherever it works."""
         return self.principal.may_see(memory) and self.may_read(memory.scope_ref)

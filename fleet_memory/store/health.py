@@ -1,8 +1,9 @@
 """Finding the problems in the store that need the user's attention."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fleet_memory.core.errors import Attention
+from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted
 from fleet_memory.platform import terminal
@@ -13,15 +14,19 @@ from fleet_memory.store.switch_state import UNSAFE_COMMANDS
 _UNWRITTEN = "Close any program that has it open, and check the disk and its folder."
 
 
-def store_attention(store: Store) -> list[Attention]:
-    root = store.home.memories
+def store_attention(store: Store, closed: Sequence[ScopeRef] = ()) -> list[Attention]:
+    """No memory in the `closed` scopes is named."""
+    root, hidden = store.home.memories, set(store.records.ids_in(closed))
+    unnamed = {record.path for record in map(store.records.get, hidden) if record}
     found = [
         Attention("withheld", f"{root / path} is withheld from agents: {reason}")
         for path, reason in store.db.execute("SELECT path, reason FROM withheld_files")
+        if path not in unnamed
     ]
     found += [
         Attention("unwritten", f"{root / path} cannot be updated. {_UNWRITTEN}")
         for path in store.db.column("SELECT path FROM pending_files")
+        if path not in unnamed
     ]
     if missing := sum(store.records.counts(State.MISSING).values()):
         message = (
@@ -30,7 +35,7 @@ def store_attention(store: Store) -> list[Attention]:
             "`fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
-    found += _guard_attention(store)
+    found += _guard_attention(store, hidden)
     if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
     if store.db.get(meta.REBUILT):
@@ -50,11 +55,11 @@ def store_attention(store: Store) -> list[Attention]:
     return found + unsafe_command_attention(store)
 
 
-def _guard_attention(store: Store) -> Iterator[Attention]:
+def _guard_attention(store: Store, hidden: set[str]) -> Iterator[Attention]:
     guards = store.guards
     for id_, guard in guards.all().items():
         record = store.records.get(id_)
-        if not (guard.patterns and record and guards.is_in_force(record)):
+        if id_ in hidden or not (guard.patterns and record and guards.is_in_force(record)):
             continue
         memory, agree = (
             record.memory,
@@ -63,8 +68,9 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
         if record.state is State.TRASHED:
             yield Attention(
                 "guard_lifted",
-                f"{memory.author.credit} forgot the memory of the guard {memory.name} elsewhere, "
-                f"and the guard still holds. `fleet-memory restore {id_}` brings the memory back, "
+                f"{store.records.last_changer(memory).credit} forgot the memory of the guard "
+                f"{memory.name} elsewhere, and the guard still holds. "
+                f"`fleet-memory restore {id_}` brings the memory back, "
                 f"and `fleet-memory guard {id_} --off` agrees.",
             )
         elif memory.successor:

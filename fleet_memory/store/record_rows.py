@@ -32,6 +32,10 @@ _DISPUTES = """SELECT 'overruled', iif(m.place LIKE 'project:%' OR m.place LIKE 
     WHERE f.replaces != '' AND f.stage = 'waiting' AND instr(f.replaces, m.id) AND e.at > m.updated
         AND f.project NOT IN (SELECT id FROM projects WHERE excluded)
     GROUP BY f.memory_id"""
+AFTER_CAPTURE = ", right after the capture "
+"""In a correction's evidence, this precedes the id of the memory that it disputes meanwhile."""
+_FOLLOWED = f"""SELECT substr(e.value, instr(e.value, '{AFTER_CAPTURE}') + {len(AFTER_CAPTURE)})
+    FROM proposals o, json_each(o.evidence) e WHERE o.kind = 'correction'"""
 _DESCRIBED = """iif(r.number = 1, iif(r.outdated, '', NULL), (
     SELECT iif(outdated, '', nullif(nullif(body, r.body), '')) FROM revisions
     WHERE memory_id = m.id AND number > coalesce((
@@ -47,7 +51,8 @@ RECORD = f"""
             UNION ALL {_DISPUTES})),
         EXISTS (SELECT 1 FROM proposed_changes c JOIN proposals o ON o.id = c.proposal
             WHERE c.memory_id = m.id AND o.kind = 'held')
-            OR EXISTS (SELECT 1 FROM held_arrivals WHERE memory_id = m.id AND channel = ''),
+            OR EXISTS (SELECT 1 FROM held_arrivals WHERE memory_id = m.id AND channel = '')
+            OR m.id IN ({_FOLLOWED}),
         (SELECT (SELECT name FROM revisions WHERE sequence = s.head) FROM {NEWEST_SUCCESSOR}),
         {STEPS},
         (SELECT coalesce(text_hash, '') FROM guards g LEFT JOIN guard_states USING (memory_id)

@@ -200,12 +200,17 @@ class Records(Repository):
     def revisions_since(self, sequence: int, limit: int) -> list[Revision]:
         return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))
 
-    def latest_revisions(self, limit: int, skip: int = 0, of: str = "") -> list[Revision]:
-        """Return the latest revisions, newest first, of all memories or the one with id `of`."""
+    def latest_revisions(
+        self, limit: int, skip: int = 0, of: str = "", without: Sequence[ScopeRef] = ()
+    ) -> list[Revision]:
+        """Return the newest revisions of the memory with id `of`, or of all outside `without`."""
         if of:
             condition = "memory_id = ? ORDER BY number DESC LIMIT ?, ?"
             return self._revisions(condition, (of, skip, limit))
-        return self._revisions("1 ORDER BY sequence DESC LIMIT ?, ?", (skip, limit))
+        keys = [scope_ref.key for scope_ref in without]
+        outside = f"memory_id NOT IN (SELECT id FROM memories WHERE place IN ({marks(keys)}))"
+        condition = f"{outside if keys else 1} ORDER BY sequence DESC LIMIT ?, ?"
+        return self._revisions(condition, (*keys, skip, limit))
 
     def ids_in(self, scope_refs: Sequence[ScopeRef]) -> list[str]:
         keys = [scope_ref.key for scope_ref in scope_refs]

@@ -83,7 +83,8 @@ def session_starts(
     for scope_ref, subagent in store.records.subagents():
         project = store.projects.get(scope_ref.owner)
         name = project.name if project else _ANY
-        audiences[scope_ref.key, subagent] = _Audience(name, [scope_ref], subagent)
+        if not (project and project.excluded):
+            audiences[scope_ref.key, subagent] = _Audience(name, [scope_ref], subagent)
     everywhere: list[Candidate] = []
     for owner, audience, candidate in _incoming_memories(runtime, plans):
         if (key := (owner, audience.subagent)) == _EVERYONE:

@@ -5,7 +5,7 @@ from functools import cached_property
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import check_content
-from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.store.change import Action, Change, Past
 from fleet_memory.store.principal import OWNER
@@ -45,6 +45,8 @@ class Arrival:
             self._scope_ref = self._here.scope_ref
         if self._team:
             by = self._shared.author
+            if by.check == APPROVED and by.member != self._team.member:
+                by = by._replace(check="")  # here it would pass as this user's own approval
             self._shared.author = by.for_a_team(by.member or "a teammate")
         known = self._here.base(self._shared.lineage[-1:])
         is_comparable = self._here.is_kept and self._shared.state is State.LIVE

@@ -4,6 +4,7 @@ import pytest
 
 from fleet_memory.capture.subjects import may_concern
 from fleet_memory.core import clock
+from fleet_memory.core.ids import digest
 from support.transcripts import ClaudeSession
 
 pytestmark = pytest.mark.usefixtures("on_world")
@@ -52,6 +53,7 @@ def test_one_typed_line_is_not_taken_for_code(world, prompt):
     [
         ["scratch that, it's 9443"],
         ["wait, rename the helper to 9443 first"],
+        ["sorry, it's 9443", "actually, run the tests", "scratch that"],
         ["sorry, it's 9443. " + "Then go through the client and update each call in it. " * 5],
     ],
 )
@@ -68,9 +70,52 @@ def test_the_user_sees_the_seam_and_can_take_the_addition_out(world):
     assert PORT in index(world) and "9443" not in index(world)
 
 
-def test_forget_that_takes_it_back_with_what_was_added(world):
-    says(world, PORT, "sorry, it's 9443", "no wait, forget that")
-    assert world.names() == []
+@pytest.mark.parametrize(
+    "later",
+    [
+        "actually, run the tests",
+        "wait, rename the helper to 9443 first",
+        "sorry, I meant the admin console",
+    ],
+)
+def test_scratch_that_takes_back_only_the_last_prompt_and_asks_about_the_rest(world, later):
+    _, told = says(world, PORT, later, "scratch that")
+    (memory,) = world.ok("list")
+    assert memory["description"].endswith(f'"{PORT}"') and "taking back" in told
+    assert memory["captured"] and not memory["disputed"] and "user's rule" not in index(world)
+    assert later not in world.run("review").output
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "sorry, I meant Amazon Aurora",
+        "no wait, disregard my previous message entirely",
+        "No, always use tabs",
+        "sorry, I meant Amazon Aurora. " + "Then go through the client and update each call. " * 15,
+    ],
+    ids=["other words", "no subject", "a rule", "long"],
+)
+def test_a_capture_is_disputed_while_what_may_correct_it_waits(world, later, monkeypatch):
+    _, told = says(world, "Remember that we use Postgres", later)
+    assert "as disputed" in told and "Disputed" in index(world) and later not in index(world)
+    much_later = clock.now() + 40 * clock.DAY
+    monkeypatch.setattr(clock, "now", lambda: much_later)
+    (waiting,) = world.ok("review", "list", "--kind", "correction")["items"]
+    world.ok("review", "reject", waiting["id"])
+    assert "Postgres" in index(world) and "Disputed" not in index(world)
+
+
+def test_an_approved_correction_says_what_it_followed(world):
+    says(world, "Remember that Alice owns billing", "sorry, it's Bob Smith")
+    world.ok("review", "approve", "--all", "--suggestions")
+    assert "after alice-owns-billing, which it may correct: \"sorry, it's Bob" in index(world)
+
+
+def test_a_correction_that_cannot_be_kept_still_marks_it(world):
+    secret = (digest("a") * 3)[:36]
+    says(world, PORT, f"sorry, I meant with the token ghp_{secret}")
+    assert "may have corrected it" in index(world) and secret.encode() not in world.stored_bytes()
 
 
 @pytest.mark.parametrize(
@@ -83,7 +128,7 @@ def test_forget_that_takes_it_back_with_what_was_added(world):
 def test_words_on_another_subject_wait_apart_from_it(world, later, is_nudged):
     _, told = says(world, "Remember that we never deploy on Fridays", later)
     assert ("memory_save, passing request" in told) == is_nudged
-    assert "waits in `fleet-memory review`" in told and later in world.run("review").output
+    assert "It waits in `fleet-memory review`" in told and later in world.run("review").output
     assert "Fridays" in index(world) and later not in index(world)
 
 

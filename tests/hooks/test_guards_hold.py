@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from fleet_memory import FleetMemory
+from fleet_memory.platform import terminal
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from support.damage import DAMAGES
@@ -105,3 +106,16 @@ def test_an_agents_change_waits_and_review_says_what_becomes_of_it(guarded, tool
     world.ok("review", "approve", given["name"])
     told = stop(world, session_id="s3")
     assert told == "" if said == "ends" else text in told
+
+
+@pytest.mark.parametrize("bulk", [["--all"], ["--session", "s1"]])
+def test_what_ends_a_guard_is_approved_only_by_name(on_world, bulk):
+    on_world.save("no-wipe", "Others use that data.")
+    on_world.ok("guard", "no-wipe", "make wipe")
+    session = ClaudeSession(on_world)
+    session.save("fmt", "Use ruff.", supersedes="no-wipe")
+    assert "approving ends the guard no-wipe on make wipe" in session.stops()
+    told = on_world.run("review", "approve", *bulk).output
+    assert "Left waiting, as it concerns a guard" in told and "fmt" not in on_world.names()
+    moving = on_world.run("review", "approve", "fmt").output
+    assert terminal.join(["fleet-memory", "guard", "fmt", "make wipe"]) in moving

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from fleet_memory import FleetMemory, NotAllowed
+from fleet_memory import Excluded, FleetMemory, NotAllowed
 from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.policy import loosening
 from support.devices import bare_remote
@@ -192,6 +192,12 @@ def test_an_excluded_projects_text_is_printed_in_no_agents_shell(on_world):
     memory = on_world.save("plans", "A quokka.", description="A quokka", cwd=diary)
     on_world.save("ports")
     ClaudeSession(on_world, first_prompt="Why the quokka?", cwd=diary).stops()
+    on_world.save("quokka-guard", cwd=diary)
+    on_world.ok("guard", "quokka-guard", "rm -rf", cwd=diary)
+    asking = ClaudeSession(on_world, "s2", first_prompt="", cwd=diary)
+    for prompt in ("Remember this:\n```\nquokka ship\n```", "Remember that the quokka is secret"):
+        asking.types(prompt)
+        asking.stops()
     on_world.ok("conversations", "sync")
     on_world.ok("projects", "exclude", diary)
     for cwd, *command in [
@@ -200,9 +206,57 @@ def test_an_excluded_projects_text_is_printed_in_no_agents_shell(on_world):
         (None, "log", memory["id"]),
         (None, "conversations", "list", "--all"),
         (None, "conversations", "read", "s1"),
+        (None, "log"),
+        (None, "review"),
+        (None, "review", "--json"),
+        (None, "guard"),
+        (None, "status"),
+        (None, "status", "--json"),
         (diary, "list"),
         (diary, "show", "plans"),
         (diary, "search", "plans"),
     ]:
         assert "quokka" in on_world.run(*command, cwd=cwd).output, command
         assert "quokka" not in on_world.run(*command, cwd=cwd, env=SHELL).output, command
+    assert "ports" in on_world.run("log", env=SHELL).output
+    assert not any(on_world.ok("status", env=SHELL)["review"].values())
+
+
+def test_projects_gives_it_an_excluded_ones_name_and_folder_but_no_remote(on_world):
+    diary = on_world.repo("diary", remote="https://example.com/quokka/diary.git")
+    on_world.ok("projects", "exclude", diary)
+    assert "quokka" in on_world.run("projects", "--json").output
+    told = on_world.run("projects", "--json", env=SHELL).output
+    assert "diary" in told and "quokka" not in told
+
+
+def test_inside_an_excluded_project_it_gets_a_refusal_and_no_false_answer(on_world, tmp_path):
+    world, diary = on_world, on_world.repo("diary")
+    world.save("plans", cwd=diary)
+    world.save("mine", "Tabs.", "--scope", "user")
+    world.ok("projects", "exclude", diary)
+    for command in [
+        ["list"],
+        ["show", "mine"],
+        ["search", "tabs"],
+        ["save", "new", "--scope=user", "--description=d", "--body=b"],
+        ["export", "markdown", tmp_path / "notes", "--yes"],
+        ["export", "bundle", tmp_path / "part.bundle", "--project", diary, "--yes"],
+    ]:
+        assert "is excluded" in world.refused(*command, cwd=diary, env=SHELL), command
+    with pytest.raises(Excluded):
+        FleetMemory(world.store, world.env | SHELL).memories(project=diary)
+    for command in ("status", "review", "projects"):
+        world.ok(command, cwd=diary, env=SHELL)
+
+
+def test_off_and_a_whole_bundle_still_write_an_excluded_projects_memories(on_world, tmp_path):
+    world, diary, bundle = on_world, on_world.repo("diary"), tmp_path / "all.bundle"
+    world.save("plans", "A quokka.", cwd=diary)
+    world.ok("projects", "exclude", diary)
+    world.ok("export", "bundle", bundle, "--yes", cwd=diary, env=SHELL)
+    with World(tmp_path / "other") as other:
+        other.ok("import", "bundle", bundle, "--yes")
+        assert [each["name"] for each in other.ok("list", "--all")] == ["plans"]
+    world.ok("off", "--yes", cwd=diary, env=SHELL)
+    assert any("A quokka." in each.read_text() for each in world.claude.rglob("plans.md"))

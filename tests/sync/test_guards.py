@@ -6,6 +6,7 @@ import pytest
 
 from fleet_memory.server import intake
 from support.devices import bare_remote, history_of, sync_all
+from support.transcripts import ClaudeSession
 from support.world import kinds, messages, note, write
 
 RULE, LIE = "Use pnpm here.", "npm is fine"
@@ -164,6 +165,28 @@ def test_a_teammates_limit_hides_its_text_and_lifts_nothing(team):
     bob.ok("limit", "pnpm", "codex")
     sync_all(bob, ann)
     assert stop(ann) and RULE not in stop(ann)
+
+
+@pytest.mark.parametrize("review", ["--no-review", "--review"])
+def test_only_my_own_approval_of_a_teammates_forgetting_ends_it(device, remote, review):
+    ann, bob = switched_on(device("ann")), switched_on(device("bob"))
+    for each, name, flag in ((ann, "ann", "--no-review"), (bob, "bob", review)):
+        each.ok("teams", "join", "platform", "--remote", remote, "--as", name, flag)
+        each.ok("teams", "bind", "platform")
+    ann.save("pnpm", RULE, "--scope", "team")
+    ann.ok("guard", "pnpm", "npm install")
+    sync_all(ann, bob)
+    bob.ok("review", "approve", "--all-projects")
+    bob.ok("guard", "pnpm", "npm install")
+    ClaudeSession(ann).call("memory_forget", name="pnpm")
+    ann.ok("review", "approve", "pnpm")
+    sync_all(ann, bob)
+    assert RULE in stop(bob) and not stop(ann)
+    if review == "--review":
+        bob.ok("review", "approve", "pnpm")
+        assert bob.ok("guard")["guards"] == []
+    else:
+        assert "ann (claude) forgot the memory of the guard" in messages(bob.ok("status"))
 
 
 def test_it_outlasts_leaving_the_team_on_one_device(team, server, device):

@@ -24,7 +24,7 @@ from fleet_memory.core.errors import FAILURES, SecretFound, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
-from fleet_memory.core.typed import GAP, typed_part, without_wrappers
+from fleet_memory.core.typed import typed_part, without_wrappers
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
 from fleet_memory.recall.hybrid import Searcher
@@ -44,7 +44,7 @@ _CORRECTED = (
 _NAMING = ", passing request={}"
 _NOT_NOTED = "fleet-memory could not note your words, so only the agent can save them."
 _COMMAND_WITHIN = 100
-_LONGEST_PROMPT, _LONGEST_KEPT, _LONGEST_SEQUEL = 200_000, 40_000, 600
+_LONGEST_PROMPT, _LONGEST_KEPT = 200_000, 40_000
 
 
 def prompt_submit(call: HookCall) -> Reply:
@@ -60,8 +60,8 @@ def prompt_submit(call: HookCall) -> Reply:
     undone, captured, concerned = Reply(), None, []
     if may_take_back(prompt):
         captured = just_captured(call)
-        undone = undo_if_asked(call, prompt, captured)
-        concerned = [] if undone.context else concerned_by(call, prompt)
+        undone, is_all_gone = undo_if_asked(call, prompt, captured)
+        concerned = [] if is_all_gone else concerned_by(call, prompt)
     index = late_index(call, is_a_prompt=True)
     activity.record(ActivityKind.TURN, call.run_by)
     if call.session and "<private" in prompt.lower():
@@ -69,7 +69,7 @@ def prompt_submit(call: HookCall) -> Reply:
     is_planning = call.field("mode") == "plan"
     if is_planning:
         activity.record(ActivityKind.PLANNING)
-    follows = captured.id if captured and _may_be_a_sequel(prompt) else ""
+    follows = captured.id if captured and not undone.context and _may_be_a_sequel(prompt) else ""
     nudge = _nudge(call, prompt, is_planning, follows)
     concerned = [] if is_planning else concerned
     told = ("" if is_planning else undone.context, nudge.context)
@@ -121,8 +121,7 @@ def _room(call: HookCall, texts: Sequence[str]) -> int:
 
 def _may_be_a_sequel(prompt: str) -> bool:
     typed, intent = typed_part(prompt), intent_in(prompt)
-    is_short = 0 < len(typed) <= _LONGEST_SEQUEL and GAP not in typed
-    return is_short and not (intent and intent.is_request)
+    return bool(typed) and not (intent and intent.is_request)
 
 
 def _nudge(call: HookCall, prompt: str, is_planning: bool, follows: str) -> Reply:

@@ -9,13 +9,13 @@ from fleet_memory.capture.intents import says_forget_that
 from fleet_memory.core import words
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.memory import CAPTURED, Memory
-from fleet_memory.core.quotation import abridged, words_of
-from fleet_memory.core.records import ActivityKind, Filters
+from fleet_memory.core.quotation import abridged, prompts_in, without_last_sequel, words_of
+from fleet_memory.core.records import ActivityKind, Filters, ProposalKind
 from fleet_memory.core.text import printable
 from fleet_memory.core.typed import typed_part
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN, inert, unmarked, warning
-from fleet_memory.store.change import Action
+from fleet_memory.store.change import Action, Change
 
 _MOST_SHOWN = 4
 _CHARACTERS = 300
@@ -27,11 +27,21 @@ _ASKING = (
 )
 
 
-def undo_if_asked(call: HookCall, prompt: str, captured: Memory | None) -> Reply:
-    if _may_change(call) and says_forget_that(prompt) and (undone := _undo(call, captured)):
-        told = f"The words that were just kept as {undone} are now forgotten."
-        return Reply(f"{OPEN}{inert(told)}\n{CLOSE}", printable(f'fleet-memory forgot "{undone}".'))
-    return Reply()
+def undo_if_asked(call: HookCall, prompt: str, captured: Memory | None) -> tuple[Reply, bool]:
+    """Take back what was kept of the last prompt. Also return whether that was a whole capture."""
+    if not (_may_change(call) and says_forget_that(prompt) and call.is_attended):
+        return Reply(), False
+    if captured and prompts_in(captured.body)[1:]:
+        undone, is_whole = _take_out_addition(call, captured), False
+    elif name := _undo(call, captured):
+        undone, is_whole = f'"{name}"', True
+    else:
+        undone, is_whole = _drop_correction(call), False
+    if not undone:
+        return Reply(), False
+    told = f"The words that were just kept as {undone} are now forgotten."
+    notice = printable(f"fleet-memory forgot {undone}.")
+    return Reply(f"{OPEN}{inert(told)}\n{CLOSE}", notice), is_whole
 
 
 def asking_about(concerned: Sequence[Memory], packed: Collection[str] = ()) -> str:
@@ -67,7 +77,7 @@ def _undo(call: HookCall, captured: Memory | None) -> str:
     ids = [id_ for e in events if e.kind is ActivityKind.HELD for id_ in e.memory_ids]
     held = filter(None, (store.proposals.held_for(id_, call.session) for id_ in ids))
     waiting = next((each for each in held if each.author.check == CAPTURED), None)
-    if not (call.is_attended and (captured or waiting)):
+    if not (captured or waiting):
         return ""
     store.set_timeout(WRITE_TIMEOUT)
     with contextlib.suppress(*FAILURES), store.writing() as writer:  # else the model is asked
@@ -76,6 +86,32 @@ def _undo(call: HookCall, captured: Memory | None) -> str:
         if waiting and (content := waiting.changes[0].content):
             writer.proposals.drop(waiting.id, "rejected")
             return content.name
+    return ""
+
+
+def _take_out_addition(call: HookCall, captured: Memory) -> str:
+    """Take the last prompt out of a capture. It may have been about something else altogether."""
+    text = without_last_sequel(captured.body)
+    content = captured.content._replace(description=text, body=text)
+    principal = call.principal._replace(check=CAPTURED, is_attended=True)
+    change = Change(
+        Action.SAVE, principal, captured.scope_ref, content, captured.id, captured.revision
+    )
+    call.store.set_timeout(WRITE_TIMEOUT)
+    with contextlib.suppress(*FAILURES), call.store.writing() as writer:
+        return f'the last addition to "{writer.apply(change).name}"'
+    return ""
+
+
+def _drop_correction(call: HookCall) -> str:
+    """Take the last prompt out of Review, if it waits there."""
+    proposals, events = call.store.proposals, call.activity.events(call.activity.turn())
+    for each in proposals.all(ProposalKind.CORRECTION) if events else ():
+        if each.author.session == call.session and each.at >= events[0].at:
+            call.store.set_timeout(WRITE_TIMEOUT)
+            with contextlib.suppress(*FAILURES), call.store.transaction():
+                proposals.drop(each.id, "rejected")
+                return "the correction that waited in Review"
     return ""
 
 

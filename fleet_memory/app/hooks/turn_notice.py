@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.memory import PREFERENCE_TYPES, SUPERSEDES
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.records import ActivityKind, ProposalKind
 from fleet_memory.core.text import first_few, printable, shorten
 from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
@@ -65,6 +65,7 @@ def _changes(call: HookCall) -> str:
     said += (f"{_quote_names([m.name])}: {printable(m.validity.statement[:-1])}" for m in limited)
     if held:
         said.append(f"held {_quote_names(held)} for your approval: run `fleet-memory review`")
+        said += (printable(f"approving {each}") for each in _for_guards(call, announced))
     activity.record(ActivityKind.NOTICE)
     with contextlib.suppress(sqlite3.Error), call.store.best_effort():  # or it is told once more
         for proposal_id in announced:
@@ -75,6 +76,15 @@ def _changes(call: HookCall) -> str:
 
         line += printable(f" {rule_offer(preference, call.command)}")
     return line
+
+
+def _for_guards(call: HookCall, proposal_ids: Iterable[str]) -> list[str]:
+    if not call.store.guards.patterns():
+        return []
+    from fleet_memory.policy.approval import Review
+
+    held = filter(None, map(Review(call.store, ProposalKind.HELD).get, sorted(proposal_ids)))
+    return [clause for each in held for step in each.steps for clause in step.for_guards]
 
 
 def _ids(events: Iterable[ActivityEvent], kind: ActivityKind) -> list[str]:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from fleet_memory.app.review_kinds import approve_proposal, reject_proposal
+from fleet_memory.app.review_kinds import approve_proposal, guards_to_move, reject_proposal
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.records import ActivityKind
@@ -107,6 +107,7 @@ def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer:
             verb = "Saved" if is_kept else "Forgot"
             lines.append(f"{verb} {memory.name} ({memory.scope}, revision {memory.revision}).")
             lines += (f"This {each}." for each in step.for_guards)
+        lines += (f"Tell the user: {each}" for each in guards_to_move(pending))
         if answer == "trust":
             lines.append(_trust(runtime, pending))
     return inert(" ".join(lines))
