@@ -5,6 +5,7 @@ import pytest
 from fleet_memory.capture.subjects import may_concern
 from fleet_memory.core import clock
 from fleet_memory.core.ids import digest
+from fleet_memory.store import meta
 from support.transcripts import ClaudeSession
 
 pytestmark = pytest.mark.usefixtures("on_world")
@@ -104,6 +105,15 @@ def test_a_capture_is_disputed_while_what_may_correct_it_waits(world, later, mon
     (waiting,) = world.ok("review", "list", "--kind", "correction")["items"]
     world.ok("review", "reject", waiting["id"])
     assert "Postgres" in index(world) and "Disputed" not in index(world)
+
+
+def test_it_is_disputed_with_a_text_model_too(world):
+    world.ok("config", "set", "model", "http://127.0.0.1:9/v1")
+    with world.open_store() as store:
+        store.put(meta.CONSENT, ["http://127.0.0.1:9/v1", clock.now(), None])
+        assert store.findings.consent()
+    _, told = says(world, "Remember that we use Postgres", "sorry, I meant Amazon Aurora")
+    assert "as disputed" in told and "Disputed" in index(world)
 
 
 def test_an_approved_correction_says_what_it_followed(world):
