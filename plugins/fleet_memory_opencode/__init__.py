@@ -183,8 +183,12 @@ def _json_object(data: str) -> dict[str, Any]:
 
 
 def _rows(file: Path, query: str, *values: object) -> list[Any]:
+    # A first reader would lock the file to rebuild the log's index, and opencode, which sets its
+    # busy timeout only after its journal mode, would fail to start just then.
+    has_log, has_index = (Path(f"{file}-{each}").exists() for each in ("wal", "shm"))
+    how = f"mode=ro&readonly_shm={int(has_index)}" if has_log else "immutable=1"
     try:
-        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?{how}", uri=True)) as database:
             return database.execute(query, values).fetchall()
     except sqlite3.Error as error:
         raise OSError(errno.EIO, str(error), str(file)) from None

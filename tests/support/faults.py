@@ -91,7 +91,7 @@ def main(job):
     Plugins()
     home, backup = Path(job["home"]), Path(job["home"] + ".backup")
     shutil.copytree(home, backup, symlinks=True)
-    for at in range(1, 10_000):
+    for at in range(job["first"], 10_000, job["step"]):
         os.chdir(job["cwd"])
         code = run_once(job["args"], job["fault"], at)
         if code == NOT_REACHED:

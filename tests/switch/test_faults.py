@@ -1,6 +1,8 @@
 """A kill, a full disk and a read-only one, at every write of `on` and `off`."""
 
 import json
+import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,9 @@ from support.world import note, tree, write
 pytestmark = pytest.mark.slow
 
 FAULTS = ("kill", "disk full", "read-only")
+_STEP, _, _SEED = os.environ.get("FLEET_MEMORY_TESTS_WRITES", "1").partition(":")
+STEP = int(_STEP)
+"""With `3:SEED`, only every third write is tried."""
 INDEX = (
     "- [Keep](keep.md) — k\n- [Edit](edit.md) — e\n- [Drop](drop.md) — d\n\n## Build\nRun make.\n"
 )
@@ -31,6 +36,7 @@ def lived_in(world):
 
 def after_each_fault(world, args, fault):
     job = {"home": str(world.home), "cwd": str(world.cwd), "args": args, "fault": fault}
+    job |= {"first": random.Random(f"{_SEED} {fault}").randint(1, STEP), "step": STEP}
     driver = Path(__file__).parents[1] / "support/faults.py"
     command = [sys.executable, "-P", driver, write(world.root / "job.json", json.dumps(job))]
     pipe = subprocess.PIPE
@@ -72,7 +78,7 @@ def test_on_recovers_from_a_fault_at_every_write(lived_in, fault):
         assert "fleetmem" in (world.codex / "config.toml").read_text(), at
         world.ok("off", "--yes")
         assert tree(world.home) == original, at
-    assert phases.count("on") > 40
+    assert phases.count("on") > 40 // STEP
     assert phases == sorted(phases)
     print(f"{len(phases)} writes")
 
@@ -103,5 +109,5 @@ def test_off_recovers_from_a_fault_at_every_write(lived_in, fault):
         assert (folder / "MEMORY.md").read_text() == index, at
         assert note("drop").encode() in world.stored_bytes(), at
         assert set(world.ok("import", "claude")["counts"]) == {"unchanged"}, at
-    assert phases.count("off") > 30
+    assert phases.count("off") > 30 // STEP
     print(f"{len(phases)} writes")

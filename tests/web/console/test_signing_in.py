@@ -121,7 +121,7 @@ def test_signing_out_here_and_everywhere_and_in_by_a_typed_code(world, open_cons
     expect(three.page.locator("[data-offline]")).to_contain_text("You are signed out")
     one.fill(**world.ok("tokens", "sign-in"))
     one.press("Sign in")
-    one.sees("No memories yet")
+    one.sees("Is it working?")
 
 
 def test_the_owner_consents_to_oauth_with_a_code(world, server, console):
@@ -155,7 +155,7 @@ def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
     link = re.search('url=([^"]+)', page.read_text())[1]
     assert link in first.stdout and link.startswith(started.url)
     with httpx.Client(follow_redirects=True) as client:
-        assert "No memories yet" in (home := client.get(link)).text
+        assert "Is it working?" in (home := client.get(link)).text
         assert "selected>shop" in client.get(f"{home.url}memories/new").text
     assert world.ok("ui", "--no-open")["url"] == started.url
     assert world.ok("ui", "--stop")["stopped"]
@@ -202,7 +202,7 @@ def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(
 def test_an_unknown_address_has_a_way_back(server, console):
     console.go("/nowhere").sees("There is no page at this address")
     console.page.get_by_role("link", name="Back to the console").click()
-    console.sees("No memories yet")
+    console.sees("Is it working?")
     assert server.request("GET", "/nowhere").text == "Not Found"
 
 
